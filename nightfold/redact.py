@@ -30,9 +30,12 @@ MARK = re.compile("|".join(map(re.escape, dict.fromkeys(_WORDING.values()))))
 
 _Span = tuple[int, int, str]  # start, end, kind
 _HIDDEN = "\0"  # covers placeholders during a search, so that they are neither labels nor values
+_KEY_BYTES = bytes(chr(byte).isalnum() and byte < 128 or chr(byte) in "_+./:-" for byte in range(256))
+_LONG_RUN = b"\1" * 20  # the shortest key once translated; far quicker to look for than any pattern
 _PASSES = 4
 _REACH = 10  # words between a label and its value
 _WINDOW = 160  # characters between them
+_NEARBY = 80  # characters either side of a label
 _SHORT_REPLY = 300  # characters
 
 
@@ -98,8 +101,8 @@ def _labels(kind: str = "") -> re.Pattern[str]:
 
 
 @cache
-def _kind(label: str) -> str:
-    return next(kind for kind in _rules()["labels"] if _labels(kind).fullmatch(label))
+def _shapes() -> list[tuple[str, str, str]]:
+    return [(hint, shape["kind"], shape["pattern"]) for shape in _rules()["shapes"] for hint in shape["hints"]]
 
 
 @cache
@@ -116,14 +119,20 @@ def _vendor_formats() -> list[re.Pattern[str]]:
 # By shape.
 
 
-def _by_shape(text: str, low: str) -> Iterator[_Span]:
-    if not _pattern("shaped").search(text):
-        return
-    for shape in _rules()["shapes"]:
-        if any(hint in low for hint in shape["hints"]):
-            for found in re.finditer(shape["pattern"], text, re.VERBOSE):
-                if _HIDDEN not in found[1] and not _is("stand_in", found[1][:200]):
-                    yield *found.span(1), shape["kind"]
+def _by_shape(text: str, low: str) -> list[_Span]:
+    spans: list[_Span] = []
+    for hint, kind, pattern in _shapes():
+        if hint in low:
+            found = re.finditer(pattern, text, re.VERBOSE)
+            spans += [(*m.span(1), kind) for m in found if _HIDDEN not in m[1] and not _is("stand_in", m[1][:200])]
+    if _LONG_RUN in text.encode(errors="replace").translate(_KEY_BYTES):
+        spans += _keys(text)
+    if _pattern("digits").search(text):
+        spans += _cards(text, low)
+    return spans
+
+
+def _keys(text: str) -> Iterator[_Span]:
     for run in _pattern("run").finditer(text):
         head = run[0][:300]  # some vendor patterns are quadratic
         if not re.search(r"[\dA-Z]", head[1:]):
@@ -132,9 +141,11 @@ def _by_shape(text: str, low: str) -> Iterator[_Span]:
             yield *run.span(), "token" if head.startswith("eyJ") else "key"
         elif _is_random(head) and _pattern("alone").match(text, run.start()) and not _is_named(text, run.start()):
             yield *run.span(), "token"
+
+
+def _cards(text: str, low: str) -> Iterator[_Span]:
     for card in _pattern("card").finditer(text):
-        before = low[max(0, card.start() - 30) : card.start()]
-        if _passes_luhn(card[1]) and not _pattern("not_card").search(before):
+        if _passes_luhn(card[1]) and not _pattern("not_card").search(low, max(0, card.start() - 30), card.start()):
             yield *card.span(1), "card"
             if card[2]:
                 yield *card.span(2), "cvv"
@@ -160,23 +171,23 @@ def _is_named(text: str, start: int) -> bool:
 
 
 def _by_label(text: str, low: str) -> Iterator[_Span]:
-    done = 0
-    for label in _labels().finditer(low):
+    done, labels = 0, list(_labels().finditer(low))
+    for place, label in enumerate(labels):
         if label.start() < done or not (kind := _sense(low, label)):
             continue
-        before = _pattern("value_first").search(text, max(0, label.start() - 90), label.start())
-        if before and (span := _value(kind, text, before.start(1), linked=False, near=True)):
-            yield span
-        for span in _after(kind, text, label):
-            done = span[1]
-            yield span
+        # Later labels take over, which keeps text that is nothing but labels cheap.
+        horizon = min([label.end() + _WINDOW, *(later.start() for later in labels[place + 3 : place + 4])])
+        spans = list(_after(kind, text, label, horizon)) or list(_around(kind, text, label))
+        done = max([done, *(end for _, end, _ in spans)])
+        yield from spans
 
 
 def _sense(low: str, label: re.Match[str]) -> str:
     """The kind of secret that a label names where it stands; nothing for "postal code" or "boarding pass"."""
-    kind, before = _kind(label[0]), low[max(0, label.start() - 60) : label.start()]
-    after = low[label.end() : label.end() + 60]
-    if _pattern("not_label").match(after):
+    start, end = label.span()
+    kind: str = next(k for k in _rules()["labels"] if (own := _labels(k).match(low, start)) and own.end() == end)
+    before, after = low[max(0, start - 60) : start], low[end : end + 60]
+    if _pattern("not_label").match(after) or re.search(r"\d-$", before):
         return ""
     if kind in ("password", "phrase") and label[0] != "pass":
         return kind
@@ -191,13 +202,14 @@ def _sense(low: str, label: re.Match[str]) -> str:
     return "" if _words("public").search(beside) else kind
 
 
-def _after(kind: str, text: str, label: re.Match[str]) -> Iterator[_Span]:
+def _after(kind: str, text: str, label: re.Match[str], horizon: int) -> Iterator[_Span]:
     """Walk the words after a label to its value, and on through a list of values."""
     linked, gap, previous, at = False, 0, "", label.end()
-    while gap <= _REACH and at < label.end() + _WINDOW and (piece := _pattern("piece").match(text, at)):
+    while gap <= _REACH and at < horizon and (piece := _pattern("piece").match(text, at)):
         word, at = piece["word"], piece.end()
         if piece["sign"] or _is("link", word):
-            linked = not _is("named", previous) and _is_link(text, label, piece)
+            linked = _is_link(text, label, piece)
+            previous = word if word == "to" else previous
             continue
         if _HIDDEN in word or word.lower() == label[0] and not linked:
             return
@@ -212,17 +224,35 @@ def _after(kind: str, text: str, label: re.Match[str]) -> Iterator[_Span]:
                 ):
                     yield span
                 return
-        if _pattern("stop").search(word) and not _pattern("goes_on").match(text, at):
+        if _pattern("stop").search(word) and not (word[-1] in ".!?" and _pattern("goes_on").match(text, at)):
             return
         linked, gap, previous = _is("it_is", word), gap + 1, word.strip(",.")
+
+
+def _around(kind: str, text: str, label: re.Match[str]) -> Iterator[_Span]:
+    """Values that come before their label ("1234 is my PIN"), or are unmistakable anywhere close to it."""
+    start, end = max(0, label.start() - _NEARBY), label.end() + _NEARBY
+    if (field_end := text.find('", "', label.end(), end)) >= 0:  # the rest is another field of a JSON line
+        end = field_end
+    first = _pattern("value_first").search(text, start, label.start())
+    if first and (span := _value(kind, text, first.start(1), linked=False, near=True)):
+        yield span
+    elif kind in ("password", "login", "otp", "pin") and _HIDDEN not in text[start:end]:
+        for found in _pattern("lone_code" if kind in ("otp", "pin") else "lone_password").finditer(text, start, end):
+            previous = text[max(0, found.start() - 20) : found.start()].split()[-1:]
+            if not any(_is("named", word.strip(":#")) for word in previous):
+                if span := _value(kind, text, found.start(), linked=False, near=False):
+                    yield span
 
 
 def _is_link(text: str, label: re.Match[str], link: re.Match[str]) -> bool:
     """Whether a word such as "is" belongs to the label, as it does not in "I lost my password and my name is Jo"."""
     if link["word"].lower() in ("to", "as"):
         return _words("changes").search(text[max(0, label.start() - 60) : link.start()]) is not None
-    between = text[label.end() : link.start()]
-    return not _words("new_clause").search(between)
+    between = re.findall(r"[^\W_]+", text[label.end() : link.start()])
+    if any(_is("new_clause", word) for word in between):
+        return False
+    return not between or not between[0].isascii() or _is("attaches", between[0]) or _is("link", between[0])
 
 
 def _value(kind: str, text: str, at: int, *, linked: bool, near: bool) -> _Span | None:
@@ -232,11 +262,13 @@ def _value(kind: str, text: str, at: int, *, linked: bool, near: bool) -> _Span 
     stands right beside the label.
     """
     if kind in ("code", "otp", "pin", "cvv"):
-        return _code(kind, text, at, tied=linked or near)
-    if kind == "phrase" and linked and (found := _pattern("phrase").match(text, at)):
-        words = re.findall(r"[^\W\d]+", found[0])
-        if len(words) >= 12 or sum(_is("ordinary", word) for word in words) * 2 < len(words):
+        return _code(kind, text, at, linked=linked, near=near)
+    if kind in ("phrase", "password") and linked and (found := _pattern("phrase").match(text, at)):
+        ordinary = [_is("ordinary", word) for word in re.findall(r"[^\W\d]+", found[0])]
+        if sum(ordinary) <= (0.4 * len(ordinary) if kind == "phrase" else 0):
             return *found.span(), kind
+    if (linked or near) and (found := _pattern("long").match(text, at)):
+        return *found.span(1), kind
     if not (found := _pattern("value").match(text, at)):
         return None
     group = found.lastgroup or 0
@@ -247,35 +279,44 @@ def _value(kind: str, text: str, at: int, *, linked: bool, near: bool) -> _Span 
         secret = _is_key(value, tied=linked or near)
     elif _is_mixed(value):
         secret = (linked or near) and kind != "login" or len(value) >= 8 and not _pattern("name").fullmatch(value)
+        if kind == "login" and value.isalnum() and value.islower():
+            return None  # a user name
         if kind == "login" and (pair := re.fullmatch(r"[\w.@-]+[:/](.{4,})", value)):
             start += pair.start(1)
     elif kind == "login":
         secret = False
     elif value[0].isdigit():
-        return _code(kind, text, at, tied=True) if linked or near else None
+        return _code(kind, text, at, linked=linked, near=near)
     elif group == "quoted":
         secret = (linked or near) and not _words("complaint").search(value)
     else:
-        secret = linked and len(value) >= 4 and not _is("ordinary", value) and bool(_pattern("ends").match(text, end))
+        secret = linked and len(value) >= 4 and not _is("ordinary", value) and _ends_clause(text, end)
     return (start, end, kind) if secret else None
 
 
-def _code(kind: str, text: str, at: int, *, tied: bool) -> _Span | None:
-    if kind in ("cvv", "otp") and (found := _pattern("cvv").match(text, at)):
-        if kind == "cvv" or len(found[1]) == 3 and _words("card").search(text[max(0, at - 80) : at + 40]):
-            return *found.span(1), "cvv"
-    if kind == "cvv" or not (found := _pattern("code").match(text, at)):
+def _code(kind: str, text: str, at: int, *, linked: bool, near: bool) -> _Span | None:
+    if not (found := _pattern("code").match(text, at)):
         return None
-    code = found[1]
+    code, around = found[1], text[max(0, at - 80) : at + 40]
+    if _words("unit").match(text, found.end() + 1) or _is("date", code):
+        return None
     digits = sum(map(str.isdecimal, code))
-    if found["number"]:
-        year = re.fullmatch(r"(19|20)\d\d", code)
-        secret = digits >= 4 and (tied or not year and (kind != "code" or digits == 6)) and digits <= 16
-        secret &= kind != "code" or digits <= 8
+    if kind == "cvv" or kind == "otp" and len(code) == 3 and _words("card").search(around):
+        return (*found.span(1), "cvv") if code.isdecimal() and digits <= 4 else None
+    if not found["number"]:
+        secret = (linked or near) and (kind != "code" or _pattern("random_code").fullmatch(code) is not None)
+        secret = secret and not _words("booking").search(around)
+    elif linked or near:
+        secret = 4 <= digits <= 8 if kind == "code" else digits >= (3 if linked and kind == "otp" else 4)
+    elif kind in ("otp", "pin") and digits < 6:
+        secret = digits >= 4 and not re.fullmatch(r"(19|20)\d\d", code) and _ends_clause(text, found.end())
     else:
-        secret = tied and (kind != "code" or not re.fullmatch(r"[A-Za-z]+-?\d+[A-Za-z]*", code))
-    quantity = _words("unit").match(text, found.end() + 1)
-    return (*found.span(1), kind) if secret and not quantity and not _is("date", code) else None
+        secret = digits == 6 or kind != "code" and 6 < digits <= 8
+    return (*found.span(1), kind) if secret else None
+
+
+def _ends_clause(text: str, at: int) -> bool:
+    return _pattern("ends").match(text, at) is not None
 
 
 def _is_mixed(value: str) -> bool:
@@ -283,6 +324,8 @@ def _is_mixed(value: str) -> bool:
 
 
 def _is_key(value: str, *, tied: bool) -> bool:
+    if tied and _pattern("licence").fullmatch(value):
+        return True
     if not re.fullmatch(r"[!-~]+", value) or _pattern("snake").fullmatch(value):
         return False
     return _is_mixed(value) and len(value) >= (10 if tied else 20)
@@ -294,7 +337,8 @@ def _is_key(value: str, *, tied: bool) -> bool:
 def _by_question(text: str, earlier: str) -> Iterator[_Span]:
     if not earlier or len(text) > _SHORT_REPLY or _HIDDEN in text:
         return
-    if not (kind := _asked_for(_lower(_hide_marks(earlier[-400:])))):
+    kind, outright = _asked_for(_lower(_hide_marks(earlier[-400:])))
+    if not kind:
         return
     opening, previous = True, ""
     for piece in islice(re.finditer(r"\S+", text), 2 * _REACH):
@@ -303,23 +347,20 @@ def _by_question(text: str, earlier: str) -> Iterator[_Span]:
             continue
         if opening or not _is("other_answer", previous):
             near = opening or _is("it_is", previous) or _is("link", previous)
-            if span := _value(kind, text, piece.start(), linked=opening, near=near):
+            if span := _value(kind, text, piece.start(), linked=opening and outright, near=near):
                 yield span
         opening = False
         previous = previous if _is("other_answer", previous) and (_is("link", word) or word.isdigit()) else word
 
 
-def _asked_for(low: str) -> str:
-    """The kind of secret that a message asks for, going by its last question or else by its last request."""
-    if not _labels().search(low):
-        return ""
-    for sentence in reversed(re.split(r"(?<=[.?!])\s+|\n", low)):
-        kinds = [kind for label in _labels().finditer(sentence) if (kind := _sense(sentence, label))]
-        kinds = [kind for kind in kinds if kind != "login"]
-        question = "?" in sentence or "？" in sentence
-        if kinds and not _words("asks_otherwise").search(sentence):
-            if question or sentence.rstrip().endswith(":") or _words("asks").search(sentence):
-                return kinds[0]
-        if question and not _words("refers_back").search(sentence):
-            break
-    return ""
+def _asked_for(low: str) -> tuple[str, bool]:
+    """The kind of secret that a message leaves open, if any, and whether it asks for it outright."""
+    if _labels().search(low):
+        for sentence in reversed(re.split(r"(?<=[.?!])\s+|\n", low)):
+            senses = (_sense(sentence, label) for label in _labels().finditer(sentence))
+            kinds = [kind for kind in senses if kind not in ("", "login")]
+            if kinds and not _words("asks_otherwise").search(sentence):
+                return kinds[0], len(sentence.split()) <= 3 or _words("asks").search(sentence) is not None
+            if sentence.endswith(("?", "？")) and not _words("refers_back").search(sentence):
+                break
+    return "", False
