@@ -193,7 +193,7 @@ def _sense(low: str, label: re.Match[str]) -> str:
         return kind
     last = re.findall(r"\w+", before)[-1:] if not re.search(r"[.,:;!?\n]\W*$", before) else []
     beside = " ".join(last + _pattern("qualifier").findall(after))
-    if _words("guarded").search(beside):
+    if _words("guarded").search(beside) or kind == "code" and _words("locked").search(before + " " + after):
         return "otp" if kind == "code" else kind
     if kind == "code" and _words("public_topic").search(before + " " + after):
         return ""
@@ -273,7 +273,9 @@ def _value(kind: str, text: str, at: int, *, linked: bool, near: bool) -> _Span 
         return None
     group = found.lastgroup or 0
     value, (start, end) = found[group], found.span(group)
-    if _HIDDEN in value or _is("stand_in", value) or (group == "bare" and _is("familiar", value)):
+    if _HIDDEN in value or _is("stand_in", value):
+        return None
+    if group == "bare" and (_is("familiar", value) or _is("ordinary", value.rstrip("!?"))):
         return None
     if kind in ("key", "token"):
         secret = _is_key(value, tied=linked or near)
@@ -290,7 +292,7 @@ def _value(kind: str, text: str, at: int, *, linked: bool, near: bool) -> _Span 
     elif group == "quoted":
         secret = (linked or near) and not _words("complaint").search(value)
     else:
-        secret = linked and len(value) >= 4 and not _is("ordinary", value) and _ends_clause(text, end)
+        secret = linked and len(value) >= 4 and _ends_clause(text, end)
     return (start, end, kind) if secret else None
 
 
@@ -307,7 +309,9 @@ def _code(kind: str, text: str, at: int, *, linked: bool, near: bool) -> _Span |
         secret = (linked or near) and (kind != "code" or _pattern("random_code").fullmatch(code) is not None)
         secret = secret and not _words("booking").search(around)
     elif linked or near:
-        secret = 4 <= digits <= 8 if kind == "code" else digits >= (3 if linked and kind == "otp" else 4)
+        secret = digits >= (3 if linked and kind == "otp" else 4)
+        if kind == "code" and (digits > 8 or re.fullmatch(r"\d{3}-\d{4}", code)):
+            return None  # a phone number, more likely
     elif kind in ("otp", "pin") and digits < 6:
         secret = digits >= 4 and not re.fullmatch(r"(19|20)\d\d", code) and _ends_clause(text, found.end())
     else:
@@ -357,8 +361,7 @@ def _asked_for(low: str) -> tuple[str, bool]:
     """The kind of secret that a message leaves open, if any, and whether it asks for it outright."""
     if _labels().search(low):
         for sentence in reversed(re.split(r"(?<=[.?!])\s+|\n", low)):
-            senses = (_sense(sentence, label) for label in _labels().finditer(sentence))
-            kinds = [kind for kind in senses if kind not in ("", "login")]
+            kinds = [kind for label in _labels().finditer(sentence) if (kind := _sense(sentence, label))]
             if kinds and not _words("asks_otherwise").search(sentence):
                 return kinds[0], len(sentence.split()) <= 3 or _words("asks").search(sentence) is not None
             if sentence.endswith(("?", "？")) and not _words("refers_back").search(sentence):

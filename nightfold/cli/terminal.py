@@ -1,0 +1,77 @@
+"""What all commands share: the --home and --json options, and printing that keeps users' text harmless."""
+
+import re
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from datetime import date, datetime
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+import msgspec
+
+if TYPE_CHECKING:
+    from nightfold.storage.home import Home
+
+_CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff\u202a-\u202e\u2066-\u2069]")
+
+
+def harmless(text: str) -> str:
+    """Control characters are spelt out, so that no text can drive the terminal."""
+    return _CONTROL.sub(lambda found: f"\\u{ord(found[0]):04x}", text)
+
+
+def say(text: str = "", *, error: bool = False, bold: bool = False) -> None:
+    click.secho(harmless(text), err=error, bold=bold or None)
+
+
+def say_json(value: object) -> None:
+    say(msgspec.json.format(msgspec.json.encode(value, enc_hook=str, decimal_format="number")).decode())
+
+
+def say_table(columns: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    cells = [["" if cell is None else " ".join(harmless(str(cell)).split()) for cell in row] for row in rows]
+    widths = [max(map(len, column)) for column in zip(columns, *cells, strict=True)]
+    for n, row in enumerate([columns, *cells]):
+        say("  ".join(cell.ljust(width) for cell, width in zip(row, widths, strict=True)).rstrip(), bold=not n)
+
+
+@contextmanager
+def progress(title: str, total: int) -> Iterator[Callable[[int], None]]:
+    """A bar on standard error, when that is a terminal. Yields a function that takes how much is done."""
+    from rich.console import Console
+    from rich.progress import Progress
+
+    console = Console(stderr=True)
+    with Progress(console=console, transient=True, disable=not console.is_terminal) as bar:
+        task = bar.add_task(title, total=total)
+        yield lambda done: bar.update(task, completed=done)
+
+
+def _home(ctx: click.Context, _: click.Parameter, path: Path | None) -> "Home":
+    from nightfold.storage.home import Home
+
+    return Home(path or ctx.obj)
+
+
+class Day(click.DateTime):
+    name = "day"
+
+    def __init__(self) -> None:
+        super().__init__(["%Y-%m-%d"])
+
+    def get_metavar(self, param: click.Parameter, ctx: click.Context) -> str:
+        return "YYYY-MM-DD"
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> date:  # type: ignore[override]
+        parsed: datetime = super().convert(value, param, ctx)
+        return parsed.date()
+
+
+home_option = click.option(
+    "--home",
+    type=click.Path(file_okay=False, path_type=Path),
+    callback=_home,
+    help="The folder that holds all state.  [default: $NIGHTFOLD_HOME, else ~/.nightfold]",
+)
+json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")

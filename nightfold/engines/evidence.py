@@ -1,0 +1,65 @@
+"""What holds for every engine's observations: who may claim what, and that "remember that" always sticks."""
+
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+
+from nightfold.digest import shorten
+from nightfold.engines import Reading
+from nightfold.model import DIRECT, FORGOTTEN, USER, Message, Observation, observation_id
+from nightfold.phrases import words
+from nightfold.redact import MARK, redact
+from nightfold.voice import Voice, restate
+
+REMEMBER = re.compile(
+    r"(?:^|(?<=[.!?] ))\W*(?:(?:ok|okay|oh|also|and|please|pls|just|btw|(?:can|could) you)\W+)*"
+    r"(?:remember(?: that\b|(?: this)?[:,]| (?=(?:my|our|i|we)\b))|(?:keep in mind|don['’]?t forget|make a note|note) that\b)\W*"
+    r"(?P<claim>(?:[^.!?\n]|[.!?](?=\S))+)(?![^.!\n]*\?)",
+    re.IGNORECASE,
+)
+LONGEST_CLAIM = 1000
+
+
+def asked_to_remember(message: Message) -> Iterator[str]:
+    if message.role == "user" and message.channel == DIRECT:
+        yield message.text
+    elif message.role == "user":
+        for found in REMEMBER.finditer(message.text.partition("```")[0][: LONGEST_CLAIM * 4]):
+            yield found["claim"].strip()
+
+
+def permitted(o: Observation, messages: Mapping[str, Message]) -> bool:
+    message = messages.get(o.sources[0].key)
+    if not message or not o.quote or o.quote not in message.text or not words(o.text):
+        return False
+    if FORGOTTEN in o.text or redact(o.text) != o.text or (MARK.search(o.text) and o.kind not in ("summary", "work")):
+        return False
+    if message.role == "assistant":
+        return o.kind in ("work", "finding", "summary") or (o.kind == "task" and o.owner == "assistant")
+    if message.role == "contact":
+        return o.kind == "summary" or (o.subject != USER and o.kind not in ("procedure", "forget", "work", "finding"))
+    return message.role == "user" and o.kind not in ("work", "finding")
+
+
+def vetted(reading: Reading, engine: str) -> Reading:
+    messages = {message.key: message for message in reading.messages}
+    kept = [observation for observation in reading.observations if permitted(observation, messages)]
+    rejected = reading.rejected + len(reading.observations) - len(kept)
+    for message in reading.messages:
+        kept += (o for o in _missed(message, kept, engine) if permitted(o, messages))
+    return replace(reading, observations=kept, rejected=rejected)
+
+
+def _missed(message: Message, observed: Sequence[Observation], engine: str) -> list[Observation]:
+    missed = []
+    for claim in asked_to_remember(message):
+        quotes = [o.quote for o in observed if o.sources[0].key == message.key and o.kind != "summary"]
+        if not any(quote in claim or claim in quote for quote in quotes):
+            quote, about = claim[:LONGEST_CLAIM], " ".join(claim.split()[:8])
+            text = restate(shorten(claim, LONGEST_CLAIM), Voice())
+            missed.append(
+                Observation(
+                    observation_id(message, quote), message.time, (message.source,), quote, engine, "fact", text, about
+                )
+            )
+    return missed

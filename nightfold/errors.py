@@ -1,0 +1,41 @@
+"""Every error that is the user's to act on. Its message names the cause and, where there is one, the fix."""
+
+
+class NightfoldError(Exception):
+    """The command line prints these without a traceback."""
+
+
+class InputError(NightfoldError, ValueError):
+    """A log, a setting or an argument cannot be used as it is."""
+
+
+class UnknownUserError(NightfoldError, LookupError):
+    """The home holds no memory under this user id."""
+
+
+class UnknownFactError(NightfoldError, LookupError):
+    """No fact has this id."""
+
+
+class UnknownNoteError(NightfoldError, LookupError):
+    """The user's repo has no such note."""
+
+
+class FormatError(NightfoldError):
+    """A home or repo was written by a newer nightfold."""
+
+
+class EditError(NightfoldError):
+    """A file in the repo was changed in a way that cannot be taken in, and must not be overwritten."""
+
+
+class AnswerError(NightfoldError):
+    """The engine gave no usable answer for one user-day, which stays pending."""
+
+
+class CapError(NightfoldError):
+    """A spending cap is reached. The work waits; nobody has failed."""
+
+
+class HaltError(NightfoldError):
+    """The engine cannot work for anyone: a bad key, an unknown model, spent quota. Holds no user's words."""

@@ -1,0 +1,185 @@
+"""Takes in what people changed in a repo's notes, as their statements. Anything else is reported and left alone."""
+
+import os
+import re
+from collections.abc import Iterator
+from dataclasses import replace
+from datetime import date
+from typing import Any
+
+from pydantic import ValidationError
+
+from nightfold import landing, statements
+from nightfold.amounts import find_amounts
+from nightfold.engines.embedded.engine import describe
+from nightfold.errors import EditError, InputError
+from nightfold.intake import request_run
+from nightfold.model import USER, Fact, Observation, short_hash
+from nightfold.notes.edits import EDITABLE, Bullet, Edits, read_edits
+from nightfold.notes.knowledge import Notes
+from nightfold.notes.layout import FOLDERS
+from nightfold.projection import Projection
+from nightfold.publish import notes_of
+from nightfold.redact import redact
+from nightfold.settings import explain
+from nightfold.storage.home import User
+from nightfold.storage.index import Index
+from nightfold.storage.repo import Repo
+from nightfold.storage.store import Store
+from nightfold.vocabulary import topic_of
+
+_KIND_OF = {folder: kind for kind, folder in reversed(FOLDERS.items())}
+
+
+def touched(user: User) -> tuple[bool, int]:
+    """Whether any file changed since the work tree was last seen clean, and how many were looked at. Asks no git."""
+    try:
+        seen = user.seen.stat().st_mtime_ns
+    except FileNotFoundError:
+        return user.repo.exists(), 1
+    looked = 0
+    for looked, changed in enumerate(_change_times(str(user.repo)), 1):
+        if changed > seen:
+            return True, looked
+    return False, looked
+
+
+def _change_times(folder: str) -> Iterator[int]:
+    with os.scandir(folder) as entries:
+        for entry in entries:
+            if entry.name == ".git":
+                yield from _change_times(f"{entry.path}/refs/heads")
+                continue
+            yield entry.stat(follow_symlinks=False).st_ctime_ns
+            if entry.is_dir(follow_symlinks=False):
+                yield from _change_times(entry.path)
+
+
+def take_in(user: User, store: Store, projection: Projection) -> str | None:
+    """Returns the commit to build on, which holds the person's version of each edited note."""
+    repo, index, head = Repo(user.repo), projection.index, store.get("head")
+    if not head:
+        return None
+    standing = repo.standing()
+    if standing.branch != "main":
+        raise EditError(f"{user.repo} is not on its branch; `git switch main` there")
+    if standing.head != head and not (standing.head and repo.descends(standing.head, head)):
+        raise EditError(f"main in {user.repo} no longer holds nightfold's last commit; `git merge {head}` there")
+    committed = repo.differing(head, "HEAD") if standing.head != head else []
+    changed = sorted({*standing.changed, *committed})
+    ours = [path for path in changed if index.one("SELECT 1 FROM files WHERE path = ?", path)]
+    if (strays := sorted({*standing.untracked, *changed} - set(ours))) != store.get("strays", []):
+        store.set("strays", strays)
+    if not ours:
+        user.seen.touch()
+        return standing.head
+    notes, problems, found = notes_of(projection), [], {}
+    for path, before in repo.read(head, ours).items():
+        try:
+            found[path] = _read(user, index, notes, path, before.decode())
+        except ValidationError as error:
+            problems.append(f"{path}: its frontmatter is broken ({explain(error)})")
+        except ValueError as error:
+            problems.append(f"{path}: {error}")
+    if problems:
+        raise EditError(
+            f"{'; '.join(problems)}. Mend it, or undo it with `git checkout {head[:12]} -- FILE` in {user.repo}"
+        )
+    with store.transaction():
+        for path, edits in found.items():
+            try:
+                _state(user, store, index, notes, path, edits)
+            except InputError as error:
+                raise EditError(f"{path}: {error}") from None
+        request_run(user, store, [store.now().date()])
+    # These files are rendered again even if they come out as before: the person's version now stands in their place.
+    index.db.executemany("UPDATE files SET hash = '' WHERE path = ?", [(path,) for path in ours])
+    projection.change.everything = True
+    if not (uncommitted := [path for path in ours if path in standing.changed]):
+        return standing.head
+    for path in uncommitted:  # a secret typed into a note must not reach git
+        if (file := user.repo / path).exists() and (cleared := redact(text := file.read_text("utf-8-sig"))) != text:
+            file.write_text(cleared, "utf-8")
+    with landing.guard(user):
+        repo.run("commit", "--quiet", "--allow-empty", "--message", "Edit notes by hand", "--", *uncommitted)
+    return repo.run("rev-parse", "HEAD")
+
+
+def _read(user: User, index: Index, notes: Notes, path: str, before: str) -> Edits:
+    if not path.startswith(EDITABLE):
+        raise ValueError(
+            "this file is generated, and only notes under knowledge, entities and workstreams can be edited"
+        )
+    if not (file := user.repo / path).is_file() or file.is_symlink():
+        raise ValueError("the file is gone; to drop its facts, delete their bullets")
+    note = index.one("SELECT owner FROM files WHERE path = ?", path)
+    bullets = {notes.bullet(fact, note, path): fact for fact in index.facts("note = ? AND path = ?", note, path)}
+    try:
+        return read_edits(before, file.read_text(encoding="utf-8-sig"), bullets)
+    except UnicodeDecodeError:
+        raise ValueError("it is not saved as UTF-8") from None
+
+
+def _state(user: User, store: Store, index: Index, notes: Notes, path: str, edits: Edits) -> None:
+    note = index.one("SELECT owner FROM files WHERE path = ?", path)
+
+    def name(*parts: object) -> str:
+        return short_hash(index.head, path, *parts, length=12)
+
+    for fact in edits.deleted:
+        statements.strike(user, store, fact.observations, name(fact.id))
+    for fact, old, new in edits.changed:
+        if (new.text, new.details) != (old.text, old.details):
+            first = index.observations("id = ?", fact.id)[0]
+            fields = reading_of(user, store, new.text, fact) | _details(new)
+            corrected = statements.correct(user, store, fact, first, new.text, name(fact.id, new), **fields)
+            fact = replace(fact, observations=(*fact.observations, corrected.id))
+        if fact.kind == "task" and new.ticked is not None and new.ticked != old.ticked:
+            statements.move_todo(user, store, fact, "done" if new.ticked else "pending", name=name(fact.id, new.ticked))
+    for bullet in edits.added:
+        fields = reading_of(user, store, bullet.text) | _placed(index, notes, note, bullet) | _details(bullet)
+        statements.state(user, store, bullet.text, name=name(bullet), **fields)
+    if edits.aliases:
+        aliases = store.get("aliases", {})
+        aliases.setdefault(note, {}).update({redact(alias)[:100]: added for alias, added in edits.aliases.items()})
+        store.set("aliases", aliases)
+
+
+def reading_of(user: User, store: Store, text: str, fact: Fact | None = None) -> dict[str, Any]:
+    """What a person's text names, its stance and its day. The local model reads it, whichever the engine: it is free."""
+    fields: dict[str, Any] = {"about": " ".join(text.rstrip(".").split()[:8])}
+    read: Observation | None = describe(redact(text), store.now(), user.home.settings)
+    if read:
+        fields["about"] = read.about
+        fields |= {"stance": read.stance} if read.stance and (not fact or fact.kind == "preference") else {}
+        fields |= {"happens": read.happens} if read.happens else {}
+        fields |= {"expires": read.expires} if read.happens and (not fact or fact.expires) else {}
+        fields |= {} if fact else {"topic": read.topic}
+    return fields
+
+
+def _placed(index: Index, notes: Notes, note: str, bullet: Bullet) -> dict[str, Any]:
+    """A bullet stays in the note where it was written."""
+    folder = note.rpartition("/")[0]
+    sibling = index.observations("id = (SELECT id FROM facts WHERE note = ? LIMIT 1)", note)[0]
+    if note in notes.entities:
+        return {"subject": sibling.subject, "relation": sibling.relation, "org": sibling.org, "expires": None}
+    fields: dict[str, Any] = {"kind": _KIND_OF.get(folder, "task"), "topic": topic_of(sibling.topic), "expires": None}
+    if fields["kind"] == "measurement":
+        if not (amounts := find_amounts(bullet.text)):
+            raise InputError("a bullet in a log needs an amount")
+        fields |= {"value": amounts[0].value, "unit": amounts[0].unit or sibling.unit}
+    return (
+        fields
+        | ({"owner": USER} if fields["kind"] == "task" else {})
+        | ({} if fields["kind"] == "preference" else {"stance": None})
+    )
+
+
+def _details(bullet: Bullet) -> dict[str, Any]:
+    due = re.search(r"due (\d{4}-\d\d-\d\d)", bullet.details)
+    try:
+        happens = {"happens": date.fromisoformat(due[1])} if due else {}
+    except ValueError:
+        raise InputError("a due day is not a date") from None
+    return {"owner": bullet.details.split(",")[0].strip(), **happens} if bullet.details else {}

@@ -1,0 +1,194 @@
+"""The values that flow through nightfold: message, observation, verdict, digest, fact, hit."""
+
+import base64
+import hashlib
+from dataclasses import dataclass
+from datetime import date, datetime
+from typing import Literal
+
+from msgspec import Struct
+
+Role = Literal["user", "assistant", "contact", "tool", "system"]
+Kind = Literal["fact", "preference", "decision", "procedure", "event", "task", "measurement"]
+# What is observed but is no fact by itself: the assistant's work and findings, a conversation's summary, a request to forget.
+Aside = Literal["work", "finding", "summary", "forget"]
+Stance = Literal["like", "dislike"]
+Status = Literal["current", "superseded", "ended", "expired", "done"]
+State = Literal["pending", "in progress", "done"]
+# Engines give the first four. Only a person strikes a statement, as never having been true, or rewords a past one.
+Relation = Literal["unrelated", "repeats", "replaces", "ends", "strikes", "rewords"]
+
+USER = "user"
+PERSON = "person"  # stands in for the engine of what somebody stated directly
+FORGOTTEN = "[forgotten]"
+# The channel of what is told to memory directly: `remember`, todos, corrections and hand edits.
+DIRECT = "memory"
+# Context blocks sit between these, and whatever sits between them in a log is never stored.
+BLOCK_OPEN, BLOCK_CLOSE = "<nightfold-memory>", "</nightfold-memory>"
+
+
+def short_hash(*parts: object, length: int = 16) -> str:
+    digest = hashlib.blake2b("\0".join(map(str, parts)).encode(), digest_size=15).digest()
+    return base64.b32encode(digest)[:length].decode().lower()
+
+
+@dataclass(frozen=True, slots=True)
+class Source:
+    """A message, by the log's own `conversation` and `id`."""
+
+    conversation: str
+    message: str
+    day: date
+    channel: str
+    key: str  # opaque, and unchanged when forgetting blanks the names above
+
+
+class Message(Struct, frozen=True, gc=False):
+    key: str
+    conversation: str
+    id: str
+    time: datetime  # in the zone that decided its day
+    role: Role
+    text: str  # redacted, with attachments' text on lines of their own
+    speaker: str = ""
+    channel: str = "chat"
+
+    @property
+    def day(self) -> date:
+        return self.time.date()
+
+    @property
+    def source(self) -> Source:
+        return Source(self.conversation, self.id, self.day, self.channel, self.key)
+
+
+class Episode(Struct, frozen=True):
+    """Messages of one conversation and day with no long silence between them, and the few that came just before."""
+
+    messages: tuple[Message, ...]
+    earlier: tuple[Message, ...] = ()
+
+
+class Verdict(Struct, frozen=True, array_like=True):
+    earlier: str
+    later: str
+    relation: Relation
+
+
+class Observation(Struct, frozen=True, omit_defaults=True, gc=False):
+    """A typed claim and its evidence. It knows nothing of memory."""
+
+    id: str
+    time: datetime
+    sources: tuple[Source, ...]  # the message that holds the quote, then any that it leans on
+    quote: str
+    engine: str
+    kind: Kind | Aside
+    text: str
+    about: str = ""  # the words that name the thing
+    topic: str = "general"  # a key of topics.toml: a topic, or an attribute such as "city"
+    subject: str = USER  # a name, or "" for somebody known only by `relation`
+    relation: str = ""  # what the subject is to the user
+    nicknames: tuple[str, ...] = ()  # other names that the message gives the subject
+    org: bool = False
+    stance: Stance | None = None
+    retracts: bool = False  # says only that something no longer holds
+    happens: date | None = None
+    expires: date | None = None  # plans and passing states: the first day on which it no longer holds
+    value: float | None = None
+    unit: str | None = None
+    owner: str | None = None  # of a task: "user", "assistant" or a name
+    started: bool = False
+    aliases: tuple[str, ...] = ()
+    targets: tuple[tuple[str, Relation], ...] = ()  # verdicts given by a person; such an observation is never judged
+
+    @property
+    def day(self) -> date:
+        return self.time.date()
+
+
+def observation_id(message: Message, quote: str, nth: int = 0) -> str:
+    """`nth` tells apart claims that share a quote."""
+    return short_hash(message.key, quote, nth, length=8)
+
+
+class Remark(Struct, frozen=True, array_like=True):
+    """A line of a digest that is taken from a message as it stands."""
+
+    kind: Literal["gist", "heartbeat", "unanswered", "identifier"]
+    text: str
+    key: str
+
+
+class Digest(Struct, frozen=True, omit_defaults=True):
+    """One episode. What it settled is told by the observations it lists."""
+
+    source: Source  # its first message
+    start: datetime
+    end: datetime
+    messages: int
+    keywords: tuple[str, ...] = ()
+    speakers: tuple[str, ...] = ()
+    remarks: tuple[Remark, ...] = ()
+    observations: tuple[str, ...] = ()
+
+
+class Sentence(Struct, frozen=True):
+    """A line of the profile that a model wrote, shown for as long as all the facts it rests on are current."""
+
+    section: str
+    text: str
+    facts: tuple[str, ...]
+
+
+@dataclass(frozen=True, slots=True)
+class Fact:
+    id: str
+    kind: Kind
+    subject: str
+    about: str
+    text: str
+    stance: Stance | None
+    status: Status
+    since: date
+    until: date | None
+    happens: date | None
+    value: float | None
+    unit: str | None
+    path: str
+    sources: tuple[Source, ...]
+    topic: str = "general"
+    bucket: str | None = None  # the user's own topic that it is filed under instead
+    expires: date | None = None
+    owner: str | None = None
+    state: State | None = None
+    progress: str | None = None  # the latest word on a task, or what ended a fact
+    replaced: tuple[str, ...] = ()  # the texts of the facts that it took over from
+    aliases: tuple[str, ...] = ()
+    observations: tuple[str, ...] = ()  # any of these ids finds the fact
+
+
+@dataclass(frozen=True, slots=True)
+class Hit:
+    kind: Literal["fact", "digest", "message"]
+    text: str
+    day: date
+    score: float
+    path: str | None
+    sources: tuple[Source, ...]
+    fact: str | None = None  # the id, when the hit is a fact
+    replaced: tuple[str, ...] = ()
+    outdated: bool = False  # a past fact, or a message whose claim no longer holds
+
+
+class Call(Struct, frozen=True):
+    """One request to a paid model, as the API reported it."""
+
+    stage: Literal["observe", "judge", "profile"]
+    model: str
+    ok: bool
+    seconds: float
+    prompt_tokens: int = 0
+    cached_tokens: int = 0
+    completion_tokens: int = 0
+    cost: float = 0.0

@@ -1,0 +1,76 @@
+"""What must be true of every rendered file. Each check returns the names of those it fails."""
+
+import posixpath
+import re
+from collections.abc import Callable, Iterator, Mapping
+from datetime import date
+from typing import Any, Literal
+
+import frontmatter
+import yaml
+from frontmatter.default_handlers import YAMLHandler
+from pydantic import BaseModel, ConfigDict
+
+from nightfold.notes.layout import Filing
+from nightfold.notes.markdown import unescape
+from nightfold.redact import redact
+from nightfold.tokens import count_tokens
+
+Check = Literal["evidence_resolves", "links_resolve", "frontmatter_validates", "budgets_hold", "no_secrets"]
+_LINK = re.compile(r"(?<!\\)\]\(([^)\s]+)\)")
+_WITHOUT_FRONTMATTER = ("README.md", "MEMORY.md", "PROFILE.md")
+
+
+class Frontmatter(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+
+    id: str
+    type: str
+    aliases: list[str] = []
+    updated: date
+
+
+class _Strings(YAMLHandler):
+    """Keeps a hand-typed `no` or `1:30` a string."""
+
+    def load(self, fm: str, **_: object) -> Any:
+        return yaml.load(fm, Loader=getattr(yaml, "CBaseLoader", yaml.BaseLoader))
+
+
+def parse(text: str) -> tuple[Frontmatter, str]:
+    """Raises ValueError when the frontmatter is missing or broken."""
+    try:
+        metadata, body = frontmatter.parse(text, handler=_Strings())
+    except yaml.YAMLError:
+        raise ValueError("its frontmatter is not valid YAML") from None
+    if isinstance(aliases := metadata.get("aliases"), str):
+        metadata["aliases"] = [alias.strip() for alias in aliases.split(",") if alias.strip()]
+    return Frontmatter.model_validate(metadata), body
+
+
+def faults(files: Mapping[str, str], exists: Callable[[str], bool], filing: Filing) -> Iterator[tuple[Check, str]]:
+    budgets = {"PROFILE.md": filing.profile_tokens, "MEMORY.md": filing.index_tokens}
+    for path, text in files.items():
+        if not path.endswith(".md") or path == "README.md":
+            continue
+        folder = posixpath.dirname(path)
+        if not all(exists(posixpath.normpath(posixpath.join(folder, target))) for target in set(_LINK.findall(text))):
+            yield "links_resolve", path
+        try:
+            body = parse(text)[1] if text.startswith("---") or path not in _WITHOUT_FRONTMATTER else text
+        except ValueError:
+            body = text
+            yield "frontmatter_validates", path
+        if path in budgets and count_tokens(text) > budgets[path]:
+            yield "budgets_hold", path
+        if any(redact(line) != line for line in _statements(body)):
+            yield "no_secrets", path
+
+
+def _statements(body: str) -> Iterator[str]:
+    """Bullets without what rendering added: a date or a list of keywords can pass for a code."""
+    for line in body.splitlines():
+        if found := re.match(
+            r"\s*- (?!Conversation:|\d\d:\d\d |\[\d)(?:(?:Until )?[\d-]{10}: )?(.*?)(?: \((?:owner: |\[\d).*)?$", line
+        ):
+            yield unescape(found[1])

@@ -1,0 +1,160 @@
+"""One user's memory as readers see it: the index at its commit, plus what was stated since. It never writes to either."""
+
+import os
+import sqlite3
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, replace
+from datetime import date, datetime, tzinfo
+from functools import cached_property
+from threading import RLock
+
+from nightfold.errors import UnknownFactError, UnknownUserError
+from nightfold.fold import fold
+from nightfold.model import DIRECT, Fact, Message, Observation
+from nightfold.notes.days import Veil
+from nightfold.notes.layout import note_of
+from nightfold.people import People, mentions_in
+from nightfold.storage.disk import AMONG, as_json
+from nightfold.storage.home import User, require_format
+from nightfold.storage.index import Index
+from nightfold.storage.store import STATED, Store
+
+RETROACTIVE = ("strikes", "rewords")
+VIEWS_KEPT = 4
+
+
+@dataclass(eq=False)
+class View:
+    """Memory at one moment. The same object is handed out until something changes, so what is derived can be kept by it."""
+
+    store: Store
+    index: Index
+    today: date
+    as_of: date | None
+
+    @cached_property
+    def stated(self) -> list[Observation]:
+        """Todos and corrections that have not reached git yet."""
+        found = self.store.observations("edition = ? AND day IN (SELECT day FROM waiting)", STATED)
+        known = set(self.index.column(f"SELECT id FROM observations WHERE id {AMONG}", as_json([o.id for o in found])))
+        return [observation for observation in found if observation.id not in known]
+
+    @cached_property
+    def told(self) -> list[Message]:
+        """What `remember` was given, and no run has made a fact of yet."""
+        found = self.store.messages("day IN (SELECT day FROM waiting) AND conversation = ?1 AND channel = ?1", DIRECT)
+        days = as_json(list({message.day for message in found}))
+        cited = {o.sources[0].key for o in [*self.index.observations(f"day {AMONG}", days), *self.stated]}
+        return [message for message in found if message.key not in cited and message.day <= (self.as_of or date.max)]
+
+    @cached_property
+    def people(self) -> People:
+        return People([*self.index.mentions(), *mentions_in(self.stated)])
+
+    @cached_property
+    def veil(self) -> Veil:
+        return self.index.veil()
+
+    @cached_property
+    def facts(self) -> list[Fact]:
+        """Current and past, in the order they were first said."""
+        stored = self.index.facts()
+        if self.as_of is None and not self.stated:
+            return [self._aged(fact) for fact in stored]
+        day = self.as_of or date.max
+        observations = [
+            o
+            for o in [*self.index.observations(), *self.stated]
+            if o.day <= day or o.kind == "forget" or any(relation in RETROACTIVE for _, relation in o.targets)
+        ]
+        known, filed = {o.id: o for o in observations}, {name: fact for fact in stored for name in fact.observations}
+        folded = fold(
+            observations, self.index.verdicts(known), self.people, self.as_of or self.today, self.index.keeping()
+        )
+        return [self._placed(fact, filed.get(fact.id), known[fact.id]) for fact in folded.facts]
+
+    @cached_property
+    def current(self) -> list[Fact]:
+        return [fact for fact in self.facts if fact.status == "current"]
+
+    def _aged(self, fact: Fact) -> Fact:
+        """A plan whose day has passed is over, whether or not a run has said so yet."""
+        passed = fact.status == "current" and fact.expires and fact.expires <= self.today
+        return replace(fact, status="expired", until=fact.expires) if passed else fact
+
+    def _placed(self, fact: Fact, filed: Fact | None, first: Observation) -> Fact:
+        fact = replace(fact, bucket=filed and filed.bucket)
+        note = note_of(fact, self.people.of(first))
+        folder = note.rpartition("/")[0]
+        return replace(fact, path=filed.path if filed and filed.path.startswith(folder) else f"{note}.md")
+
+    def fact(self, name: str) -> Fact:
+        """By its id, or that of any of its observations."""
+        wanted = name.strip().lower()
+        if found := next((fact for fact in self.facts if wanted in fact.observations), None):
+            return found
+        reasons = {"struck": "it was marked as never true", "hidden": "the user asked to forget it"}
+        reason = reasons.get(self.index.one("SELECT withheld FROM observations WHERE id = ?", wanted))
+        raise UnknownFactError(f"no fact {name!r}: {reason or '`nightfold facts --history` lists the ids'}")
+
+
+class Reading:
+    """Keeps a user's files open, and hands out views of them."""
+
+    def __init__(self, user: User) -> None:
+        self.user = user
+        self._turn = RLock()
+        self._files: object = None
+        self._version: object = None
+        self._views: dict[tuple[date, date | None], View] = {}
+        self._borrowed: str | None = None  # the commit of an index that this reader had to make itself
+        self._zone: tzinfo | None = None
+        self._paths = str(user.path / "store.sqlite"), str(user.index)
+
+    @contextmanager
+    def view(self, as_of: date | None = None) -> Iterator[View]:
+        """Within the block the index stays at one commit."""
+        with self._turn:
+            self._open()
+            with self._index.transaction(write=False):
+                version = self._index.one("PRAGMA data_version"), self._store.one("PRAGMA data_version")
+                if version != self._version:
+                    require_format(self._index.get("filing", {}).get("format", 0), self.user.repo)
+                    self._version, self._views, self._zone = version, {}, self._store.zone()
+                key = datetime.now(self._zone).date(), as_of.date() if isinstance(as_of, datetime) else as_of
+                if key not in self._views:
+                    self._views = dict(list(self._views.items())[-VIEWS_KEPT:])
+                    self._views[key] = View(self._store, self._index, *key)
+                yield self._views[key]
+
+    def _open(self) -> None:
+        """Opens the files again when they were replaced: after `forget --all`, a restore, or a lost index."""
+        files = tuple(os.stat(path).st_ino if os.path.exists(path) else None for path in self._paths)  # noqa: PTH110, PTH116
+        if files == self._files and (not self._borrowed or self._borrowed == self._store.get("head")):
+            return
+        if not files[0]:
+            raise UnknownUserError("this user's memory has been erased")
+        self.close()
+        self._store = self.user.store()
+        self._index = (restored := self._restored()) or Index(self.user.index if files[1] else None, create=False)
+        self._borrowed = restored.head if restored else None
+        self._files, self._version = files, None
+
+    def _restored(self) -> Index | None:
+        """The index is a cache: when it is lost or damaged, a reader makes its own from the repo."""
+        with suppress(sqlite3.DatabaseError), Index(self.user.index, create=False) as index:
+            if index.head:
+                return None
+        if not (head := self._store.get("head")):
+            return None
+        from nightfold.reindex import index_of
+        from nightfold.storage.repo import Repo
+
+        return index_of(Repo(self.user.repo), head, self.user.home.settings.encoder)
+
+    def close(self) -> None:
+        if self._files:
+            self._store.db.close()
+            self._index.db.close()
+            self._files = None

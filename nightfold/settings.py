@@ -1,0 +1,101 @@
+"""Settings of a home (`nightfold.toml`, overridden by `NIGHTFOLD_*`) and of one user."""
+
+import re
+import tomllib
+from datetime import UTC, datetime, tzinfo
+from pathlib import Path
+from typing import Annotated, Literal
+from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
+
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, PositiveInt, ValidationError
+from pydantic_settings import BaseSettings, PydanticBaseSettingsSource, SettingsConfigDict
+
+from nightfold.errors import InputError
+
+
+def explain(error: ValidationError) -> str:
+    """What is wrong with which field, without the value: that may be somebody's words or a secret."""
+    return "; ".join(
+        f"{'.'.join(map(str, fault['loc']))}: {fault['msg'].removeprefix('Value error, ')}".lstrip(": ")
+        for fault in error.errors()
+    )
+
+
+def _zone(name: str) -> str:
+    try:
+        ZoneInfo(name)
+    except (ZoneInfoNotFoundError, ValueError, OSError):
+        raise ValueError("not a time zone; use a name such as Europe/Oslo") from None
+    return name
+
+
+def _bucket(key: str) -> str:
+    if not re.fullmatch(r"[a-z0-9][a-z0-9-]{0,39}", key):
+        raise ValueError("a bucket's key is up to 40 lower-case letters, digits and hyphens")
+    return key
+
+
+Zone = Annotated[str, AfterValidator(_zone)]
+Short = Annotated[str, Field(max_length=500)]
+
+
+class Settings(BaseSettings):
+    model_config = SettingsConfigDict(env_prefix="NIGHTFOLD_", frozen=True)
+
+    engine: Literal["embedded", "openai"] = "embedded"
+    model: str = "gpt-5-mini"
+    encoder: Path | None = None
+    profile_tokens: int = Field(2000, ge=200)
+    index_tokens: int = Field(500, ge=150)
+
+    schedule: str = "0 3 * * *"
+    sensor_seconds: PositiveInt = 30
+    workers: PositiveInt | None = None
+    attempts: PositiveInt = 4
+    retry_seconds: int = Field(300, ge=0)
+    lag_hours: PositiveInt = 26
+    webhook: str | None = None
+    dagster_url: str = "http://127.0.0.1:3000"
+    browser_url: str = "http://127.0.0.1:8377"
+
+    @classmethod
+    def settings_customise_sources(
+        cls,
+        settings_cls: type[BaseSettings],
+        init_settings: PydanticBaseSettingsSource,
+        env_settings: PydanticBaseSettingsSource,
+        dotenv_settings: PydanticBaseSettingsSource,
+        file_secret_settings: PydanticBaseSettingsSource,
+    ) -> tuple[PydanticBaseSettingsSource, ...]:
+        return env_settings, init_settings
+
+    @classmethod
+    def load(cls, file: Path) -> "Settings":
+        try:
+            return cls(**(tomllib.loads(file.read_text(encoding="utf-8-sig")) if file.exists() else {}))
+        except ValidationError as error:
+            raise InputError(f"bad setting in {file} or a NIGHTFOLD_ variable: {explain(error)}") from None
+        except ValueError as error:
+            raise InputError(f"{file} is not valid TOML: {error}") from None
+
+
+class UserSettings(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+    name: Short = ""
+    email: Short = ""
+    zones: tuple[tuple[datetime, Zone], ...] = ()  # each with the moment it was set, oldest first
+    buckets: dict[Annotated[str, AfterValidator(_bucket)], Short] = {}
+    # Answers to what an export cannot say, kept so that the inbox works unattended.
+    me: tuple[Short, ...] = ()
+    date_order: Literal["dmy", "mdy"] | None = None
+
+    @property
+    def timezone(self) -> str | None:
+        return self.zones[-1][1] if self.zones else None
+
+    def zone_at(self, time: datetime) -> tzinfo | None:
+        """A change of zone applies from then on; the first zone also covers all that came before."""
+        moment = time if time.tzinfo else time.replace(tzinfo=UTC)
+        names = [name for n, (since, name) in enumerate(self.zones) if n == 0 or since <= moment]
+        return ZoneInfo(names[-1]) if names else None

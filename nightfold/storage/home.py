@@ -1,0 +1,125 @@
+"""The one folder that holds all state, and each user's folder inside it."""
+
+import hashlib
+import json
+import os
+import secrets
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+from filelock import BaseFileLock, FileLock
+
+from nightfold.errors import FormatError, InputError, UnknownUserError
+from nightfold.settings import Settings
+from nightfold.storage.disk import names_in, write_atomically
+from nightfold.storage.pending import Pending
+from nightfold.storage.store import Store
+
+FORMAT = 1
+LONGEST_USER_ID = 4096
+
+
+def require_format(found: int, what: Path) -> None:
+    if found > FORMAT:
+        raise FormatError(f"{what} has format {found}, and this nightfold reads up to {FORMAT}: upgrade nightfold")
+
+
+class Home:
+    def __init__(self, path: str | os.PathLike[str] | None = None) -> None:
+        self.path = Path(path or os.environ.get("NIGHTFOLD_HOME") or "~/.nightfold").expanduser().absolute()
+        self.inbox = self.path / "inbox"
+        self.pending = Pending(self.path)
+        self._stamp = self.path / "home.json"
+        self._salt = self._read_stamp() if self._stamp.exists() else b""
+
+    def _read_stamp(self) -> bytes:
+        stamp = json.loads(self._stamp.read_bytes())
+        require_format(stamp["format"], self.path)
+        return bytes.fromhex(stamp["salt"])
+
+    @cached_property
+    def settings(self) -> Settings:
+        return Settings.load(self.path / "nightfold.toml")
+
+    def create(self) -> None:
+        if self._salt:
+            return
+        if not self._stamp.exists():
+            if (self.path / "users").exists():
+                raise FormatError(f"{self._stamp} is missing; restore it from a backup, as users are found through it")
+            self.inbox.mkdir(parents=True, exist_ok=True)
+            self.path.chmod(0o700)
+            stamp = json.dumps({"format": FORMAT, "salt": secrets.token_hex(16)})
+            write_atomically(self._stamp, stamp.encode(), replace=False)
+        self._salt = self._read_stamp()
+
+    def opaque(self, words: str) -> str:
+        """A key that may stand for somebody's words outside their folder. The salt keeps it from being guessed."""
+        return hashlib.blake2b(words.encode(errors="surrogatepass"), key=self._salt, digest_size=10).hexdigest()
+
+    def user(self, user_id: str, *, create: bool = False) -> "User":
+        if not user_id.strip() or len(user_id) > LONGEST_USER_ID:
+            raise InputError(f"a user id must have between 1 and {LONGEST_USER_ID} characters")
+        if create or self._stamp.exists():
+            self.create()
+        user = User(self, self.opaque(user_id))
+        if not user.exists():
+            if not create:
+                raise UnknownUserError(f"no user {user_id!r} in {self.path}; `nightfold status` lists the users")
+            user.create(user_id)
+        return user
+
+    def users(self) -> Iterator["User"]:
+        return (user for key in self.keys() if (user := User(self, key)).exists())
+
+    def keys(self) -> list[str]:
+        return names_in(self.path / "users")
+
+
+@dataclass(frozen=True)
+class User:
+    """One user's folder. Its name is opaque, so any user id is safe."""
+
+    home: Home
+    key: str
+
+    @property
+    def path(self) -> Path:
+        return self.home.path / "users" / self.key
+
+    @property
+    def repo(self) -> Path:
+        return self.path / "repo"
+
+    @property
+    def index(self) -> Path:
+        return self.path / "index.sqlite"
+
+    @property
+    def seen(self) -> Path:
+        """Touched whenever the work tree is known to hold no hand edit."""
+        return self.path / "seen"
+
+    def exists(self) -> bool:
+        return (self.path / "store.sqlite").exists()
+
+    def create(self, user_id: str) -> None:
+        self.path.mkdir(parents=True, exist_ok=True)
+        write_atomically(self.path / "id", user_id.encode())
+        with Store(self.path / "store.sqlite"):
+            pass
+
+    @property
+    def id(self) -> str:
+        return (self.path / "id").read_bytes().decode()
+
+    def store(self) -> Store:
+        if not self.exists():
+            raise UnknownUserError("this user's memory has been erased")
+        return Store(self.path / "store.sqlite", create=False)
+
+    def lock(self) -> BaseFileLock:
+        """Held by whoever writes the repo or the index. Imports and readers do not need it."""
+        return FileLock(self.home.path / "locks" / self.key, is_singleton=True)

@@ -1,0 +1,56 @@
+CREATE TABLE IF NOT EXISTS meta (name TEXT PRIMARY KEY, value TEXT NOT NULL) WITHOUT ROWID;
+
+CREATE TABLE IF NOT EXISTS observations (
+    id TEXT PRIMARY KEY,
+    day TEXT NOT NULL,
+    position INTEGER NOT NULL,
+    kind TEXT NOT NULL,
+    mention TEXT,   -- for a subject other than the user: what tells one mention from another
+    fact TEXT,
+    withheld TEXT,
+    traits TEXT NOT NULL,
+    vector BLOB NOT NULL,
+    body TEXT NOT NULL
+);
+CREATE INDEX IF NOT EXISTS observations_by_day ON observations (day, position);
+CREATE INDEX IF NOT EXISTS observations_of_others ON observations (mention, day, position) WHERE mention IS NOT NULL;
+CREATE INDEX IF NOT EXISTS observations_withheld ON observations (withheld) WHERE withheld IS NOT NULL;
+
+-- Verdicts other than "unrelated", and people's own.
+CREATE TABLE IF NOT EXISTS links (
+    later TEXT NOT NULL,
+    rank INTEGER NOT NULL,
+    earlier TEXT NOT NULL,
+    relation TEXT NOT NULL,
+    PRIMARY KEY (later, rank)
+) WITHOUT ROWID;
+CREATE INDEX IF NOT EXISTS links_by_earlier ON links (earlier);
+
+CREATE TABLE IF NOT EXISTS days (day TEXT PRIMARY KEY, about TEXT NOT NULL, digests TEXT NOT NULL);
+
+CREATE TABLE IF NOT EXISTS facts (
+    id TEXT PRIMARY KEY,
+    note TEXT NOT NULL,
+    path TEXT NOT NULL,
+    since TEXT NOT NULL,
+    position INTEGER NOT NULL,
+    until TEXT,
+    expires TEXT,
+    section TEXT,   -- this and the next three: its place in the profile
+    rank INTEGER,
+    corrects INTEGER NOT NULL,
+    entry TEXT,
+    body TEXT NOT NULL
+);
+CREATE INDEX IF NOT EXISTS facts_by_note ON facts (note, since, position, id, until, path);
+CREATE INDEX IF NOT EXISTS facts_by_since ON facts (since);
+CREATE INDEX IF NOT EXISTS facts_by_until ON facts (until) WHERE until IS NOT NULL;
+CREATE INDEX IF NOT EXISTS facts_expiring ON facts (expires) WHERE expires IS NOT NULL AND until IS NULL;
+CREATE INDEX IF NOT EXISTS facts_in_profile ON facts (section, rank, since DESC, position DESC) WHERE until IS NULL;
+CREATE INDEX IF NOT EXISTS facts_correcting ON facts (since, position) WHERE corrects AND until IS NULL;
+
+CREATE TABLE IF NOT EXISTS notes (note TEXT PRIMARY KEY, current INTEGER NOT NULL) WITHOUT ROWID;
+
+-- Every file at the commit. `owner` is the note, day or period that it was rendered for.
+CREATE TABLE IF NOT EXISTS files (path TEXT PRIMARY KEY, owner TEXT NOT NULL, hash TEXT NOT NULL) WITHOUT ROWID;
+CREATE INDEX IF NOT EXISTS files_by_owner ON files (owner)

@@ -1,0 +1,128 @@
+"""Lineage and metrics: Parquet files behind DuckDB views. Writers only add files, so it can be read during a run."""
+
+import os
+import uuid
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import closing, suppress
+from functools import lru_cache
+from importlib.resources import files
+from pathlib import Path
+from typing import Any
+
+import duckdb
+from filelock import FileLock, Timeout
+
+from nightfold.errors import InputError
+from nightfold.storage.home import Home, User
+from nightfold.storage.index import Index
+
+MOST_FILES, SMALL_FILE = 48, 32 << 20
+TABLES = ("stage_rows", "call_rows", "commit_rows", "lineage_rows")
+
+
+def _script(name: str) -> str:
+    return (files("nightfold.storage") / name).read_text(encoding="utf-8")
+
+
+def _connect() -> duckdb.DuckDBPyConnection:
+    config: dict[str, Any] = {"autoinstall_known_extensions": False, "temp_directory": ""}
+    connection = duckdb.connect(config=config)
+    connection.execute("SET enable_progress_bar = false")
+    return connection.execute(_script("ledger.sql"))
+
+
+class Ledger:
+    def __init__(self, home: Home) -> None:
+        self._home, self.path = home, home.path / "ledger"
+
+    def append(self, batches: Mapping[str, Sequence[str]]) -> None:
+        """Adds rows, given for each table as JSON arrays."""
+        if not batches:
+            return
+        with closing(_connect()) as connection:
+            for table, arrays in batches.items():
+                shape = ", ".join(
+                    f'"{name}": "{kind}"' for name, kind, *_ in connection.sql(f"DESCRIBE {table}").fetchall()
+                )
+                rows = "[" + ",".join(array[1:-1] for array in arrays) + "]"
+                query = f"SELECT unnest(from_json(?, '[{{{shape}}}]'), recursive := true)"
+                self._write(connection.sql(query, params=[rows]), table)
+                self._compact(connection, table)
+
+    def _write(self, rows: duckdb.DuckDBPyRelation, table: str) -> None:
+        draft = self.path / table / f"{uuid.uuid4().hex}.draft"
+        draft.parent.mkdir(parents=True, exist_ok=True)
+        try:
+            rows.write_parquet(str(draft), compression="zstd")
+            with draft.open("rb") as file:
+                os.fsync(file.fileno())
+            draft.replace(draft.with_suffix(".parquet"))
+        finally:
+            draft.unlink(missing_ok=True)
+
+    def _files(self, table: str) -> list[Path]:
+        return sorted((self.path / table).glob("*.parquet"))
+
+    def _compact(self, connection: duckdb.DuckDBPyConnection, table: str) -> None:
+        with suppress(Timeout), FileLock(self._home.path / "locks" / "ledger", timeout=0):
+            small = [file for file in self._files(table) if file.stat().st_size < SMALL_FILE]
+            if len(small) > MOST_FILES:
+                self._write(connection.read_parquet(list(map(str, small))).distinct().order("day"), table)
+                for file in small:
+                    file.unlink()
+
+    def query(self, sql: str, values: Sequence[object] = ()) -> list[dict[str, Any]]:
+        columns, rows = self.table(sql, values)
+        return [dict(zip(columns, row, strict=True)) for row in rows]
+
+    def table(self, sql: str, values: Sequence[object] = ()) -> tuple[list[str], list[tuple[Any, ...]]]:
+        while True:
+            listed = {table: self._files(table) for table in TABLES}
+            try:
+                with closing(self._open(listed)) as connection:
+                    result = connection.execute(sql, values)
+                    return [column[0] for column in result.description or ()], result.fetchall()
+            except duckdb.Error as error:
+                if all(file.exists() for found in listed.values() for file in found):  # else compacted meanwhile
+                    raise InputError(f"the query failed: {error}") from None
+
+    def _open(self, listed: Mapping[str, Sequence[Path]]) -> duckdb.DuckDBPyConnection:
+        connection = _connect()
+        for table, found in listed.items():
+            if found:
+                connection.execute(f"DROP TABLE {table}")
+                connection.read_parquet(list(map(str, found))).create_view(table)
+        for name, (function, types) in _lookups(self._home).items():
+            connection.create_function(name, function, types, "TEXT", null_handling="special")  # type: ignore[call-overload]
+        connection.execute(_script("views.sql"))
+        connection.execute("SET allowed_directories = ?", [[str(self.path)]])
+        return connection.execute("SET enable_external_access = false; SET lock_configuration = true")
+
+
+def _lookups(home: Home) -> dict[str, tuple[Callable[..., str | None], list[str]]]:
+    """From opaque keys back to words, for as long as the user's folder has them."""
+
+    @lru_cache(maxsize=64)
+    def names(key: str) -> dict[object, Any]:
+        user = User(home, key)
+        if not user.exists():
+            return {}
+        with user.store() as store:
+            found: dict[object, Any] = dict(store.rows("SELECT id, name FROM files"))
+            cited = "SELECT key, conversation, id FROM messages WHERE key IN (SELECT message FROM observations)"
+            found |= {home.opaque(key): {"conversation": chat, "id": name} for key, chat, name in store.rows(cited)}
+        if user.index.exists():
+            with Index(user.index, create=False) as index:
+                found |= {home.opaque(key + path): path for path in index.column("SELECT DISTINCT path FROM facts")}
+        return found
+
+    @lru_cache(maxsize=65536)
+    def user_id(key: str) -> str | None:
+        return user.id if (user := User(home, key)).exists() else None
+
+    return {
+        "user_id": (lambda key: user_id(key), ["TEXT"]),
+        "file_name": (lambda key, number: names(key).get(number), ["TEXT", "INT"]),
+        "note_path": (lambda key, note: names(key).get(note), ["TEXT", "TEXT"]),
+        "message_name": (lambda key, message, part: names(key).get(message, {}).get(part), ["TEXT"] * 3),
+    }

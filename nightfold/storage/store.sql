@@ -1,0 +1,47 @@
+CREATE TABLE IF NOT EXISTS meta (name TEXT PRIMARY KEY, value TEXT NOT NULL) WITHOUT ROWID;
+
+CREATE TABLE IF NOT EXISTS messages (
+    seq INTEGER PRIMARY KEY,          -- order of arrival
+    key TEXT NOT NULL UNIQUE,
+    conversation TEXT NOT NULL,
+    id TEXT NOT NULL,
+    time TEXT NOT NULL,
+    role TEXT NOT NULL,
+    text TEXT NOT NULL,
+    speaker TEXT NOT NULL,
+    channel TEXT NOT NULL,
+    day TEXT NOT NULL,
+    at REAL NOT NULL,                 -- seconds since the epoch
+    file INTEGER,
+    read INTEGER NOT NULL DEFAULT 0,  -- the last edition that observed it
+    sealed INTEGER NOT NULL DEFAULT 0,  -- forgotten in whole or in part: no import may change it
+    former TEXT NOT NULL DEFAULT ''   -- hashes of texts that an edit replaced
+);
+CREATE INDEX IF NOT EXISTS messages_by_day ON messages (day);
+CREATE INDEX IF NOT EXISTS messages_by_conversation ON messages (conversation, at);
+
+CREATE TABLE IF NOT EXISTS files (id INTEGER PRIMARY KEY, name TEXT NOT NULL);
+
+-- The engine's answers. A rebuild fills the next edition beside the live one; edition 0 is what people stated.
+CREATE TABLE IF NOT EXISTS observations (
+    edition INTEGER NOT NULL,
+    id TEXT NOT NULL,
+    message TEXT NOT NULL,
+    day TEXT NOT NULL,
+    body TEXT NOT NULL,
+    PRIMARY KEY (id, edition)
+);
+CREATE INDEX IF NOT EXISTS observations_by_day ON observations (day);
+CREATE TABLE IF NOT EXISTS verdicts (
+    edition INTEGER NOT NULL,
+    earlier TEXT NOT NULL,
+    later TEXT NOT NULL,
+    relation TEXT NOT NULL,
+    PRIMARY KEY (later, earlier, edition)
+) WITHOUT ROWID;
+
+-- Days whose messages or edits are not in git yet. The stamp rises with every change.
+CREATE TABLE IF NOT EXISTS waiting (day TEXT PRIMARY KEY, stamp INTEGER NOT NULL) WITHOUT ROWID;
+
+-- Ledger rows, saved with the work that they describe and deleted once the ledger has them.
+CREATE TABLE IF NOT EXISTS outbox (n INTEGER PRIMARY KEY AUTOINCREMENT, ledger TEXT NOT NULL, body TEXT NOT NULL)
