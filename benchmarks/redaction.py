@@ -18,7 +18,9 @@ from pathlib import Path
 from nightfold.redact import MARK, redact
 
 SPLIT = "¦"  # breaks up the made-up keys, which git hosts would otherwise refuse
-ORDINARY = "I'm moving to Leeds in March, so could you help me plan the week and find a decent place to eat near the flat?"
+ORDINARY = (
+    "I'm moving to Leeds in March, so could you help me plan the week and find a decent place to eat near the flat?"
+)
 
 
 @dataclass(frozen=True)

@@ -30,7 +30,7 @@ MARK = re.compile("|".join(map(re.escape, dict.fromkeys(_WORDING.values()))))
 
 _Span = tuple[int, int, str]  # start, end, kind
 _HIDDEN = "\0"  # covers placeholders during a search, so that they are neither labels nor values
-_KEY_BYTES = bytes(chr(byte).isalnum() and byte < 128 or chr(byte) in "_+./:-" for byte in range(256))
+_KEY_BYTES = bytes((chr(byte).isalnum() and byte < 128) or chr(byte) in "_+./:-" for byte in range(256))
 _LONG_RUN = b"\1" * 20  # the shortest key once translated; far quicker to look for than any pattern
 _PASSES = 4
 _REACH = 10  # words between a label and its value
@@ -113,7 +113,7 @@ def _vendor_formats() -> list[re.Pattern[str]]:
 
     modules = [import_module(f"detect_secrets.plugins.{name}") for name in _rules()["detect-secrets"]]
     detectors = [cls for cls in RegexBasedDetector.__subclasses__() if cls.__module__ in {m.__name__ for m in modules}]
-    return [pattern for cls in detectors for pattern in cls().denylist]  # type: ignore[abstract]
+    return [pattern for cls in detectors for pattern in cls().denylist]
 
 
 # By shape.
@@ -187,13 +187,13 @@ def _sense(low: str, label: re.Match[str]) -> str:
     start, end = label.span()
     kind: str = next(k for k in _rules()["labels"] if (own := _labels(k).match(low, start)) and own.end() == end)
     before, after = low[max(0, start - 60) : start], low[end : end + 60]
-    if _pattern("not_label").match(after) or re.search(r"\d-$", before):
+    if _pattern("not_label").match(after) or _pattern("not_label_after").search(before):
         return ""
     if kind in ("password", "phrase") and label[0] != "pass":
         return kind
     last = re.findall(r"\w+", before)[-1:] if not re.search(r"[.,:;!?\n]\W*$", before) else []
     beside = " ".join(last + _pattern("qualifier").findall(after))
-    if _words("guarded").search(beside) or kind == "code" and _words("locked").search(before + " " + after):
+    if _words("guarded").search(beside) or (kind == "code" and _words("locked").search(before + " " + after)):
         return "otp" if kind == "code" else kind
     if kind == "code" and _words("public_topic").search(before + " " + after):
         return ""
@@ -211,19 +211,18 @@ def _after(kind: str, text: str, label: re.Match[str], horizon: int) -> Iterator
             linked = _is_link(text, label, piece)
             previous = word if word == "to" else previous
             continue
-        if _HIDDEN in word or word.lower() == label[0] and not linked:
+        if _HIDDEN in word or (word.lower() == label[0] and not linked):
             return
         if linked and _is("filler", word.rstrip(",")):
             gap += 1
             continue
-        if linked or not _is("named", previous):
-            if span := _value(kind, text, piece.start("word"), linked=linked, near=not gap):
+        eligible = linked or not _is("named", previous)
+        if eligible and (span := _value(kind, text, piece.start("word"), linked=linked, near=not gap)):
+            while span:
                 yield span
-                while (more := _pattern("and").match(text, span[1])) and (
-                    span := _value(kind, text, more.end(), linked=False, near=True)
-                ):
-                    yield span
-                return
+                more = _pattern("and").match(text, span[1])
+                span = _value(kind, text, more.end(), linked=False, near=True) if more else None
+            return
         if _pattern("stop").search(word) and not (word[-1] in ".!?" and _pattern("goes_on").match(text, at)):
             return
         linked, gap, previous = _is("it_is", word), gap + 1, word.strip(",.")
@@ -240,9 +239,9 @@ def _around(kind: str, text: str, label: re.Match[str]) -> Iterator[_Span]:
     elif kind in ("password", "login", "otp", "pin") and _HIDDEN not in text[start:end]:
         for found in _pattern("lone_code" if kind in ("otp", "pin") else "lone_password").finditer(text, start, end):
             previous = text[max(0, found.start() - 20) : found.start()].split()[-1:]
-            if not any(_is("named", word.strip(":#")) for word in previous):
-                if span := _value(kind, text, found.start(), linked=False, near=False):
-                    yield span
+            named = any(_is("named", word.strip(":#")) for word in previous)
+            if not named and (span := _value(kind, text, found.start(), linked=False, near=False)):
+                yield span
 
 
 def _is_link(text: str, label: re.Match[str], link: re.Match[str]) -> bool:
@@ -280,7 +279,7 @@ def _value(kind: str, text: str, at: int, *, linked: bool, near: bool) -> _Span 
     if kind in ("key", "token"):
         secret = _is_key(value, tied=linked or near)
     elif _is_mixed(value):
-        secret = (linked or near) and kind != "login" or len(value) >= 8 and not _pattern("name").fullmatch(value)
+        secret = ((linked or near) and kind != "login") or (len(value) >= 8 and not _pattern("name").fullmatch(value))
         if kind == "login" and value.isalnum() and value.islower():
             return None  # a user name
         if kind == "login" and (pair := re.fullmatch(r"[\w.@-]+[:/](.{4,})", value)):
@@ -303,7 +302,7 @@ def _code(kind: str, text: str, at: int, *, linked: bool, near: bool) -> _Span |
     if _words("unit").match(text, found.end() + 1) or _is("date", code):
         return None
     digits = sum(map(str.isdecimal, code))
-    if kind == "cvv" or kind == "otp" and len(code) == 3 and _words("card").search(around):
+    if kind == "cvv" or (kind == "otp" and len(code) == 3 and _words("card").search(around)):
         return (*found.span(1), "cvv") if code.isdecimal() and digits <= 4 else None
     if not found["number"]:
         secret = (linked or near) and (kind != "code" or _pattern("random_code").fullmatch(code) is not None)
@@ -315,7 +314,7 @@ def _code(kind: str, text: str, at: int, *, linked: bool, near: bool) -> _Span |
     elif kind in ("otp", "pin") and digits < 6:
         secret = digits >= 4 and not re.fullmatch(r"(19|20)\d\d", code) and _ends_clause(text, found.end())
     else:
-        secret = digits == 6 or kind != "code" and 6 < digits <= 8
+        secret = digits == 6 or (kind != "code" and 6 < digits <= 8)
     return (*found.span(1), kind) if secret else None
 
 
