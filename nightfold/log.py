@@ -14,7 +14,7 @@ YEARS = range(1990, 2100)
 
 class Attachment(BaseModel):
     type: str = Field("file", max_length=100)
-    text: str = Field("", max_length=LONGEST_TEXT)
+    text: str | None = Field(None, max_length=LONGEST_TEXT)
 
 
 class Line(BaseModel):
@@ -30,6 +30,7 @@ class Line(BaseModel):
     channel: str | None = Field(None, max_length=LONGEST_NAME)
     timezone: Zone | None = None
     attachments: tuple[Attachment, ...] = ()
+    edited: datetime | None = None  # keeps an older export from undoing the edit
 
     @field_validator("time")
     @classmethod
@@ -37,3 +38,7 @@ class Line(BaseModel):
         if time.year not in YEARS:
             raise ValueError(f"the year must be from {YEARS[0]} to {YEARS[-1]}")
         return time
+
+
+class Carried(Line):
+    """A line that may come again under another conversation's name: in a resumed session, or a renamed export."""

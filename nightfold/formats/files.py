@@ -1,0 +1,135 @@
+"""The files at a path, which is a file, a folder or a zip. Nothing is unpacked onto the disk, and nothing changed."""
+
+import io
+import os
+import sqlite3
+import zipfile
+import zlib
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import IO
+
+from nightfold.errors import InputError
+
+HEAD = 256 * 1024  # bytes by which a format is recognised
+LONGEST_RECORD = 64_000_000  # one line, or one conversation of an export
+LARGEST_UNPACKED, HIGHEST_RATIO, DEEPEST_ZIP = 50_000_000_000, 300, 3
+EXPORT_MARK = "<!-- nightfold export -->"
+SIDECARS = "-wal", "-shm", "-journal"  # SQLite's
+
+# What reading a damaged or locked file raises. zipfile has RuntimeError for a password and for unknown compression.
+UNREADABLE = OSError, EOFError, UnicodeError, RuntimeError, zipfile.BadZipFile, zlib.error, sqlite3.Error
+_DOWNLOADING = ".part", ".partial", ".crdownload", ".download", ".tmp", "~"
+
+
+@dataclass(eq=False)
+class File:
+    path: Path  # in a zip: the zip's path, then the name inside it
+    size: int
+    archive: zipfile.ZipFile | None = None
+    member: str = ""
+    position: int = 0  # bytes read, up to the end of the record at hand
+    line: int | None = None  # where that record starts
+
+    @cached_property
+    def name(self) -> str:
+        return os.fsencode(self.path).decode(errors="replace")
+
+    def open(self) -> IO[bytes]:
+        return self.archive.open(self.member) if self.archive else self.path.open("rb")
+
+    def text(self) -> io.TextIOWrapper:
+        return io.TextIOWrapper(self.open(), encoding="utf-8-sig")
+
+    def lines(self) -> Iterator[str]:
+        with self.text() as stream:
+            while line := stream.readline(LONGEST_RECORD):
+                if len(line) == LONGEST_RECORD:
+                    raise InputError(f"a line is longer than {LONGEST_RECORD:,} characters")
+                self.position += len(line)
+                yield line
+        self.position = 0
+
+    @cached_property
+    def head(self) -> str:
+        with self.open() as stream:
+            return stream.read(HEAD).decode("utf-8-sig", errors="replace")
+
+    def near(self, name: str) -> "File | None":
+        """The file at a path relative to this one's folder."""
+        path = Path(os.path.normpath(self.path.parent / name))
+        if not self.archive:
+            return File(path, path.stat().st_size) if path.is_file() else None
+        member = Path(os.path.normpath(Path(self.member).parent / name)).as_posix()
+        found = self.archive.NameToInfo.get(member)
+        return File(path, found.file_size, self.archive, member) if found else None
+
+    def names_under(self, folder: str) -> list[str]:
+        """What is in a folder beside this file."""
+        if not self.archive:
+            return [path.name for path in (self.path.parent / folder).glob("*")]
+        start = f"{(Path(self.member).parent / folder).as_posix()}/"
+        return [name.removeprefix(start).split("/")[0] for name in self.archive.namelist() if name.startswith(start)]
+
+    @property
+    def is_zip(self) -> bool:
+        return self.head.startswith("PK\x03\x04") and not self.path.name.endswith((".docx", ".xlsx", ".pptx"))
+
+    @property
+    def is_database(self) -> bool:
+        return self.head.startswith("SQLite format 3\0")
+
+    @contextmanager
+    def database(self) -> Iterator[sqlite3.Connection]:
+        if self.archive:
+            raise InputError("a database cannot be read inside a zip; unpack it first")
+        # Recent rows can be in the WAL alone. Without one, `immutable` keeps SQLite from making files beside it.
+        path = self.path.resolve()
+        mode = "mode=ro" if Path(f"{path}-wal").exists() else "immutable=1"
+        with closing(sqlite3.connect(f"{path.as_uri()}?{mode}", uri=True)) as db:
+            db.row_factory = sqlite3.Row
+            yield db
+
+    @cached_property
+    def tables(self) -> set[str]:
+        if not self.is_database:
+            return set()
+        with self.database() as db:
+            return {name for (name,) in db.execute("SELECT name FROM sqlite_master")}
+
+
+def is_passed_over(name: str) -> bool:
+    return name.startswith((".", "__MACOSX")) or name.endswith(_DOWNLOADING + SIDECARS) or name == "node_modules"
+
+
+def on_disk(path: Path) -> Iterator[Path]:
+    """The file itself, or those under a folder. Links to folders are not followed."""
+    if not path.is_dir():
+        yield path
+        return
+    for inside in sorted(path.iterdir()):
+        if not is_passed_over(inside.name) and (inside.is_file() or (inside.is_dir() and not inside.is_symlink())):
+            yield from on_disk(inside)
+
+
+def unpacked(file: File, depth: int = 1) -> Iterator[File]:
+    """The file itself, or those in a zip, each to be read before the next is asked for."""
+    if not file.is_zip:
+        yield file
+        return
+    if depth > DEEPEST_ZIP:
+        raise InputError(f"zips are nested more than {DEEPEST_ZIP} deep")
+    with file.open() as stream, zipfile.ZipFile(stream) as archive:
+        size = sum(member.file_size for member in archive.infolist())
+        if size > min(LARGEST_UNPACKED, max(LONGEST_RECORD, HIGHEST_RATIO * file.size)):
+            raise InputError(
+                f"the zip unpacks to {size:,} bytes; the limit is {HIGHEST_RATIO} times its size, "
+                f"and {LARGEST_UNPACKED:,} bytes. Unpack it yourself, and import the folder"
+            )
+        for member in archive.infolist():
+            name = member.filename.lstrip("/")
+            if not member.is_dir() and not any(map(is_passed_over, Path(name).parts)):
+                yield from unpacked(File(file.path / name, member.file_size, archive, member.filename), depth + 1)
