@@ -1,0 +1,1 @@
+"""The assets and their checks: thin wrappers over the library."""

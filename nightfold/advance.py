@@ -3,13 +3,14 @@
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import date
 
 from nightfold.answers import Answers
 from nightfold.digest import shorten
 from nightfold.encoder import load_encoder
 from nightfold.errors import AnswerError, CapError
+from nightfold.meter import DayMeter
 from nightfold.model import Fact, Sentence
 from nightfold.neighbours import Neighbourhood
 from nightfold.notes.layout import Filing
@@ -92,7 +93,7 @@ class Advance:
     def step(self, day: date, run: str, title: str | None = None) -> Step | None:
         """Renders all that has changed since the last step. None when no file differs."""
         change, self.projection.change = self.projection.change, Change()
-        meter, publisher = self.answers.meter(day), Publisher(self.projection)
+        meter, publisher = replace(self.answers.meter(day), run=run), Publisher(self.projection)
         with meter.timing("render", self.stages):
             files = publisher.publish(change)
         if not files or not (self._begun or self.index.head or self.index.days()):
@@ -114,7 +115,7 @@ class Advance:
             self.index.set("profile tokens", count_tokens(profile))
         figures = {"added": counts["added"], "replaced": counts["replaced"], "expired": counts["expired"]}
         figures |= {"ended": counts["ended"] + counts["done"], "messages": sum(digest.messages for digest in digests)}
-        row = meter.row(run=run, files=len(files), profile_tokens=self.index.get("profile tokens"), **figures)
+        row = meter.row(files=len(files), profile_tokens=self.index.get("profile tokens"), **figures)
         touched = {
             name
             for fact in [*filter(None, change.before.values()), *change.after.values()]
@@ -123,34 +124,21 @@ class Advance:
         touched |= {
             name for fact in self.index.facts(f"id {AMONG}", as_json(publisher.moved)) for name in fact.observations
         }
-        return Step(Commit(day, message, files), row, self._lineage(touched | change.arrived, day, run))
+        return Step(Commit(day, message, files), row, lineage_rows(meter, self.index, touched | change.arrived))
 
-    def _lineage(self, observations: set[str], day: date, run: str) -> list[Row]:
-        user, meter = self.answers.user, self.answers.meter(day)
-        sql = f"""SELECT o.id, o.day, json_extract(o.body, '$.sources[0].key'), fact, path
-            FROM observations o LEFT JOIN facts ON facts.id = fact WHERE o.id {AMONG}"""
-        found: Sequence[tuple[str, str, str, str | None, str | None]] = self.index.rows(sql, as_json(observations))
-        files = dict(
-            self.answers.store.rows(
-                f"SELECT key, file FROM messages WHERE key {AMONG}", as_json([row[2] for row in found])
-            )
-        )
-        rows = [
-            meter.row(
-                run=run,
-                day=said,
-                observation=name,
-                file_key=files.get(key),
-                message_key=user.home.opaque(key),
-                fact=fact,
-                note_key=path and user.home.opaque(user.key + path),
-                gone=False,
-            )
-            for name, said, key, fact, path in found
-        ]
-        return rows + [
-            meter.row(run=run, observation=name, gone=True) for name in observations - {row[0] for row in found}
-        ]
+
+def lineage_rows(meter: DayMeter, index: Index, observations: set[str]) -> list[Row]:
+    """The ledger's rows for these observations as the index has them now, or to say that they are gone."""
+    sql = f"""SELECT o.id, o.day, json_extract(o.body, '$.sources[0].key'), fact, path
+        FROM observations o LEFT JOIN facts ON facts.id = fact WHERE o.id {AMONG}"""
+    found, opaque = index.rows(sql, as_json(observations)), meter.user.home.opaque
+    files = dict(meter.store.rows(f"SELECT key, file FROM messages WHERE key {AMONG}", as_json([r[2] for r in found])))
+    rows = [
+        meter.row(day=day, observation=name, fact=fact, gone=False)
+        | {"file_key": files.get(key), "message_key": opaque(key), "note_key": path and opaque(meter.user.key + path)}
+        for name, day, key, fact, path in found
+    ]
+    return rows + [meter.row(observation=name, gone=True) for name in observations - {row[0] for row in found}]
 
 
 def _describe(change: Change) -> Iterable[tuple[str, Fact]]:

@@ -64,9 +64,9 @@ class Answers:
             for answer in self.engine.observe(episodes, meter) if episodes else ():
                 reading = vetted(answer, self.engine.name)
                 counts = {"messages": len(reading.messages), "observations": len(reading.observations)}
-                counts |= {"rejected": reading.rejected, "unreadable": reading.unreadable}
+                counts |= {"rejected": reading.rejected, "unreadable": len(reading.unreadable)}
                 with self.store.transaction():
-                    self.store.save_reading(reading.messages, reading.observations, self.edition)
+                    self.store.save_reading(reading.messages, reading.observations, reading.unreadable, self.edition)
                     self.store.post(
                         "stage_rows", [meter.row(stage="observe", seconds=time.perf_counter() - start, **counts)]
                     )
@@ -94,7 +94,8 @@ class Answers:
             observed = self.store.observations("day = ? AND edition = ?", str(day), self.edition)
         if len(read) < len(messages):
             self.unanswered.add(day)
-            messages = [message for message in messages if message.key in read]
+            cited = {observation.sources[0].key for observation in observed}
+            messages = [message for message in messages if message.key in read or message.key in cited]
         found: dict[str, list[Observation]] = defaultdict(list)
         for observation in [*stated, *(o for o in observed if not any(_restates(o, kept) for kept in stated))]:
             found[observation.sources[0].key].append(observation)

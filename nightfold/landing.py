@@ -15,6 +15,7 @@ import git
 
 from nightfold.advance import Step
 from nightfold.errors import EditError
+from nightfold.meter import DayMeter
 from nightfold.storage.disk import write_atomically
 from nightfold.storage.home import User
 from nightfold.storage.repo import EMPTY_TREE, MAIN, Repo
@@ -123,7 +124,10 @@ def replace_history(
     fresh.rename(user.repo / ".git")
     shutil.rmtree(old, ignore_errors=True)
     with store.transaction():
-        store.set("epoch", time.time_ns())
+        store.set("epoch", epoch := time.time_ns())
+        store.post(
+            "commit_rows", [DayMeter(user, store, "", store.now().date()).row(epoch=epoch)]
+        )  # even with no commit left
         record(store, steps, commits)
         also()
     _finish(user)

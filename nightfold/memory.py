@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from nightfold.model import Fact, Hit
+from nightfold.provenance import Provenance, explain
 from nightfold.reading import Reading
 from nightfold.storage.home import Home
 
@@ -34,6 +35,11 @@ class Memory:
     def fact(self, fact_id: str) -> Fact:
         with self.reading.view() as view:
             return view.fact(fact_id)
+
+    def why(self, fact_id: str) -> Provenance:
+        """A fact's messages, the verdicts on them, and the commits and runs that recorded them."""
+        with self.reading.view() as view:
+            return explain(self.user, view, fact_id)
 
     def search(self, query: str, limit: int = 10, as_of: date | None = None, history: bool = False) -> list[Hit]:
         """Facts, digests and messages, best first; nothing when the query is unrelated to all that is stored."""

@@ -11,8 +11,8 @@ from msgspec import Struct
 
 from nightfold.model import FORGOTTEN
 
-_IDEOGRAPHS = "\u0e00-\u0eff\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af"  # scripts that put no space between words
-_WORD = re.compile(rf"[{_IDEOGRAPHS}]|\d+|(?:[^\W\d_{_IDEOGRAPHS}][\u0300-\u036f]*)+")
+UNSPACED = "\u0e00-\u0eff\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af"  # scripts that put no space between words
+_WORD = re.compile(rf"[{UNSPACED}]|\d+|(?:[^\W\d_{UNSPACED}][\u0300-\u036f]*)+")
 
 
 def plain(text: str) -> str:

@@ -41,12 +41,6 @@ def index_of(repo: Repo, commit: str, encoder: Path | None = None) -> Index:
     return index
 
 
-def install(user: User, index: Index) -> None:
-    """Puts an index in the place of the user's, at once for every reader."""
-    with open_index(user) as live:
-        index.db.backup(live.db)
-
-
 def open_index(user: User) -> Index:
     """For whoever holds the user's lock. A damaged index is dropped: it is only a cache."""
     try:

@@ -1,5 +1,6 @@
 """Settings of a home (`nightfold.toml`, overridden by `NIGHTFOLD_*`) and of one user."""
 
+import os
 import re
 import tomllib
 from datetime import UTC, datetime, tzinfo
@@ -54,9 +55,20 @@ class Settings(BaseSettings):
     attempts: PositiveInt = 4
     retry_seconds: int = Field(300, ge=0)
     lag_hours: PositiveInt = 26
+    backlog: int = Field(14, ge=0)
+    gather_seconds: int = Field(600, ge=0)
     webhook: str | None = None
     dagster_url: str = "http://127.0.0.1:3000"
     browser_url: str = "http://127.0.0.1:8377"
+
+    @property
+    def paid(self) -> bool:
+        return self.engine != "embedded"
+
+    @property
+    def shards(self) -> int:
+        """A paid engine waits on its API, not on cores, and one process keeps its concurrency limit exact."""
+        return 1 if self.paid else self.workers or os.cpu_count() or 1
 
     @classmethod
     def settings_customise_sources(

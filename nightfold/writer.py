@@ -2,11 +2,13 @@
 
 import re
 from collections import Counter
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from datetime import date
 from functools import partial
+
+import git
 
 from nightfold import landing
 from nightfold.advance import Advance, Step
@@ -17,12 +19,13 @@ from nightfold.hand_edits import take_in
 from nightfold.intake import request_run
 from nightfold.notes.checks import faults
 from nightfold.notes.layout import Filing
-from nightfold.reindex import index_of, install, open_index
+from nightfold.reindex import index_of, open_index
 from nightfold.storage import journal
+from nightfold.storage.disk import AMONG, as_json
 from nightfold.storage.home import User, require_format
 from nightfold.storage.index import Index
-from nightfold.storage.repo import Repo
-from nightfold.storage.store import Store
+from nightfold.storage.repo import MAIN, Repo
+from nightfold.storage.store import STATED, Store
 
 BATCH = 60  # days that land together
 
@@ -96,7 +99,7 @@ class Writer:
         self.store.done({day: stamp for day, stamp in taken.items() if day not in advance.answers.unanswered})
         request_run(self.user, self.store, advance.answers.unanswered - self.store.waiting().keys())
         self.store.post("stage_rows", advance.stages)
-        self.days |= taken.keys()
+        self.days.update(taken)
 
     def _land(self, parent: str | None, steps: list[Step], also: Callable[[], None]) -> None:
         if not steps:
@@ -127,39 +130,62 @@ class Writer:
             ):
                 yield "evidence_resolves", path
 
+    def commit_statements(self) -> None:
+        """Commits corrections, todos and hand edits now. It asks no engine."""
+        stated = self.store.one(
+            "SELECT min(day) FROM waiting WHERE day IN (SELECT day FROM observations WHERE edition = ?)", STATED
+        )
+        self.consolidate(None, first=date.fromisoformat(stated) if stated else self.store.now().date())
+
+    def render_again(self, paths: Sequence[str]) -> None:
+        with self.index.transaction():
+            self.index.rows(f"UPDATE files SET hash = '' WHERE path {AMONG}", as_json(paths))
+            self.index.rows("DELETE FROM meta WHERE name = 'filing'")  # which all files depend on
+        with self.store.transaction():
+            request_run(self.user, self.store, [self.store.now().date()])
+        self.commit_statements()
+
+    def schedule_replay(self) -> None:
+        """From here on, the next writer replaces the history if this one does not."""
+        runs = dict.fromkeys(self.index.days() or self.store.days(), self.run) if self.store.get("head") else {}
+        with suppress(git.GitCommandError, git.GitCommandNotFound):  # the repo may be what is broken
+            runs |= {r.day: r.run for r in reversed(Repo(self.user.repo).log(MAIN)) if r.day and r.run}
+        with self.store.transaction():
+            self.store.set("replay", {"runs": runs, "files": self.index.column("SELECT path FROM files")})
+            self.user.home.pending.mark(self.user.key, self.store.now().date())
+
     def replay(self) -> None:
-        """Replaces the whole history with one made from the store, a commit a day. It asks no engine."""
-        store, plan = self.store, self.store.get("replay")
+        """Replaces the whole history with one made from the store, a commit a day, if that is scheduled."""
+        if not (plan := (store := self.store).get("replay")):
+            return
         answers, today, steps = Answers(self.user, store, None, store.edition, self.run), store.now().date(), []
-        clock = date.fromisoformat(plan["clock"])
         days = sorted(map(date.fromisoformat, plan["runs"]))
         with Index(None) as scratch:
             advance = Advance(answers, scratch)
             for day in days:
-                advance.take(day, min(today, clock))
+                advance.take(day, today)
                 if day == days[-1]:
                     advance.brief(day)
                 steps += filter(None, [advance.step(day, plan["runs"][str(day)])])
             finish = partial(request_run, self.user, store, answers.unanswered)
             scratch.set("head", landing.replace_history(self.user, store, steps, plan["files"], finish))
-            install(self.user, scratch)
+            scratch.db.backup(self.index.db)
         for cache in self.user.path.glob("search*"):
             cache.unlink()
+        store.rows("VACUUM")
         with store.transaction():
             store.rows("DELETE FROM meta WHERE name = 'replay'")
             store.bump("revision")
-        store.rows("VACUUM")
 
 
 @contextmanager
 def writing(user: User, run: str) -> Iterator[Writer]:
     with user.lock(), user.store() as store, open_index(user) as index:
         writer = Writer(user, store, index, run)
-        if store.get("replay"):
-            writer.replay()
+        writer.replay()
         landing.recover(user, store)
         if (head := store.get("head")) and not Repo(user.repo).exists():
-            raise EditError(f"{user.repo} is gone; restore it, or have `nightfold doctor --repair` write it again")
+            raise EditError(f"{user.repo} is gone; restore it, or have `nightfold doctor --rewrite` write it again")
         if head and (settings := user.repo / journal.SETTINGS).is_file():
             require_format(
                 int(found[1]) if (found := re.search(rb'"format": *(\d+)', settings.read_bytes())) else 0, user.repo

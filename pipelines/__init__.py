@@ -1,0 +1,1 @@
+"""Dagster definitions: partitions, jobs, the schedule, and ways to launch them."""

@@ -1,0 +1,1 @@
+"""Sensors for the inbox, pending work and failures."""

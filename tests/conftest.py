@@ -1,10 +1,16 @@
+import itertools
 import os
 
 import pytest
 from click.testing import CliRunner
+from scripted import Scripted, day
 
 from nightfold.cli import main
-from nightfold.storage.home import Home
+from nightfold.consolidate import consolidate, mark_hand_edits
+from nightfold.intake import Intake
+from nightfold.log import Line
+from nightfold.status import user_status
+from nightfold.storage.home import Home, User
 
 
 @pytest.fixture(autouse=True)
@@ -29,3 +35,36 @@ def cli():
         return result
 
     return invoke
+
+
+@pytest.fixture
+def engine():
+    return Scripted()
+
+
+@pytest.fixture
+def say(home):
+    """Stores a message. `when` is a day or a time; its conversation is its day unless one is given."""
+    count = itertools.count()
+
+    def store(when, text, role="user", user="ada", **more):
+        n = next(count)
+        time = when if "T" in when else f"{when}T12:{n // 60 % 60:02}:{n % 60:02}Z"
+        fields = {"conversation": when[:10], "id": f"m{n}"} | more
+        return Intake(home.user(user, create=True)).add([Line(time=time, role=role, text=text, **fields)])
+
+    return store
+
+
+@pytest.fixture
+def run(home, engine):
+    """Consolidates what is pending, without Dagster, and insists that it all worked unless told otherwise."""
+
+    def consolidate_pending(today=None, using=None, fails=False):
+        mark_hand_edits(home)
+        report = consolidate(home, using or engine, home.pending.due(), "test-run", today=today and day(today))
+        assert bool(report.failed) == fails, [user_status(User(home, key), []).cause for key in report.failed]
+        assert not report.faults
+        return report
+
+    return consolidate_pending

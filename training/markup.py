@@ -9,7 +9,10 @@ from pathlib import Path
 Span = tuple[int, int]
 
 ASSISTANT_LABELS = "did promise found".split()
-LABELS = "fact like dislike decision rule keep event plan state task doing delegate measure over forget".split() + ASSISTANT_LABELS
+LABELS = (
+    "fact like dislike decision rule keep event plan state task doing delegate measure over forget".split()
+    + ASSISTANT_LABELS
+)
 TOPICS = """identity home family friends pets health fitness dining travel transport work software education money shopping style
 devices music film books games sports hobbies outdoors schedule communication autonomy admin beliefs general
 name age birthday origin language status email number timezone city address employer job school income car phone computer diet allergy""".split()
@@ -27,7 +30,7 @@ class Marked:
 
     label: str
     topic: str | None
-    span: Span | None
+    span: Span
     answer: bool = False
     parts: dict[str, Span] = field(default_factory=dict)
     referents: dict[str, str] = field(default_factory=dict)
@@ -39,6 +42,7 @@ class Example:
     earlier: str = ""
     assistant: bool = False
     claims: list[Marked] = field(default_factory=list)
+    weak: bool = False  # what is not marked is unknown, rather than known to be no claim
 
 
 @dataclass(frozen=True)
@@ -52,7 +56,7 @@ def _claim(found: re.Match[str], example: Example) -> Marked:
     label, topic, answer, body = found.groups()
     if label not in LABELS or topic not in TOPICS or (label in ASSISTANT_LABELS) != example.assistant:
         raise ValueError(f"{label}/{topic} is not a label and topic for this speaker")
-    claim, start, position = Marked(label, topic, None, bool(answer)), len(example.text), 0
+    claim, start, position = Marked(label, topic, (0, 0), bool(answer)), len(example.text), 0
     opened: dict[str, int] = {}
     for mark in MARK.finditer(body):
         example.text += body[position : mark.start()]
@@ -76,7 +80,9 @@ def _claim(found: re.Match[str], example: Example) -> Marked:
 
 
 def parse_message(line: str) -> Example:
-    earlier, _, marked = re.sub(r"(?<=\s)>>(?=\s)", "\0", line.removeprefix("A: "), count=1).replace("\\n", "\n").rpartition(" \0 ")
+    earlier, _, marked = (
+        re.sub(r"(?<=\s)>>(?=\s)", "\0", line.removeprefix("A: "), count=1).replace("\\n", "\n").rpartition(" \0 ")
+    )
     example, position = Example("", earlier, line.startswith("A: ")), 0
     for found in CLAIM.finditer(marked):
         example.text += marked[position : found.start()]

@@ -18,7 +18,7 @@ class Reading:
     messages: Sequence[Message]
     observations: Sequence[Observation]
     rejected: int = 0  # claims that a guard turned down
-    unreadable: int = 0  # messages in a language that the engine does not know
+    unreadable: Sequence[str] = ()  # the keys of messages in a language that the engine does not know
 
 
 class Meter(Protocol):

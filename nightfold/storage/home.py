@@ -4,6 +4,7 @@ import hashlib
 import json
 import os
 import secrets
+import shutil
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
@@ -29,7 +30,7 @@ def require_format(found: int, what: Path) -> None:
 class Home:
     def __init__(self, path: str | os.PathLike[str] | None = None) -> None:
         self.path = Path(path or os.environ.get("NIGHTFOLD_HOME") or "~/.nightfold").expanduser().absolute()
-        self.inbox = self.path / "inbox"
+        self.inbox, self.erased = self.path / "inbox", self.path / "erased"
         self.pending = Pending(self.path)
         self._stamp = self.path / "home.json"
         self._salt = self._read_stamp() if self._stamp.exists() else b""
@@ -73,6 +74,11 @@ class Home:
 
     def users(self) -> Iterator["User"]:
         return (user for key in self.keys() if (user := User(self, key)).exists())
+
+    def empty_bin(self) -> None:
+        """An erased user's folder is first moved aside in one step, so a crash can leave it there."""
+        for name in names_in(self.erased):
+            shutil.rmtree(self.erased / name)
 
     def keys(self) -> list[str]:
         return names_in(self.path / "users")

@@ -71,6 +71,16 @@ class Ledger:
                 for file in small:
                     file.unlink()
 
+    def set_aside_damaged(self) -> list[Path]:
+        damaged = []
+        with closing(_connect()) as connection:
+            for file in (file for table in TABLES for file in self._files(table)):
+                try:
+                    connection.execute("SELECT count(DISTINCT id) FROM read_parquet(?)", [str(file)])
+                except duckdb.Error:
+                    damaged += [file.rename(file.with_suffix(".damaged"))] if file.exists() else []
+        return damaged
+
     def query(self, sql: str, values: Sequence[object] = ()) -> list[dict[str, Any]]:
         columns, rows = self.table(sql, values)
         return [dict(zip(columns, row, strict=True)) for row in rows]

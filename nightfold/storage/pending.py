@@ -60,6 +60,9 @@ class Pending:
                         waiting[found].append(day)
         return dict(waiting)
 
+    def days_of(self, key: str) -> list[date]:
+        return self.due(key=key).get(key, [])
+
     def waited(self, key: str, day: date) -> float:
         """Seconds since a marker began to count; negative if it does not count yet or is gone."""
         marker = self._days / str(day) / key

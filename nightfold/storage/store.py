@@ -95,7 +95,14 @@ class Store(Database):
         self.db.executemany("DELETE FROM waiting WHERE day = ? AND stamp = ?", [(str(d), s) for d, s in stamps.items()])
 
     def read_keys(self, day: date, edition: int) -> set[str]:
-        return set(self.column("SELECT key FROM messages WHERE day = ? AND read >= ?", str(day), edition))
+        sql = f"SELECT key FROM messages WHERE day = ? AND ({self._progress(edition)} = ? OR read = {NEVER_READ})"
+        return set(self.column(sql, str(day), edition))
+
+    def _progress(self, edition: int) -> str:
+        return "read" if edition == self.edition else "draft"
+
+    def unreadable(self) -> int:
+        return int(self.one("SELECT count(*) FROM messages WHERE unreadable"))
 
     def zone(self) -> tzinfo:
         """The user's time zone, else the offset of their latest message."""
@@ -127,7 +134,9 @@ class Store(Database):
                 f"DELETE FROM verdicts WHERE (earlier {among} OR later {among}) AND {chosen}", as_json(listed), edition
             )
 
-    def save_reading(self, messages: Sequence[Message], observations: Sequence[Observation], edition: int) -> None:
+    def save_reading(
+        self, messages: Sequence[Message], observations: Sequence[Observation], unreadable: Sequence[str], edition: int
+    ) -> None:
         """Replaces what was observed in these messages of one day, unless one was edited while the engine worked."""
         now = {message.key: message.text for message in self.messages_by_key(m.key for m in messages)}
         keys = {message.key for message in messages if now.get(message.key) == message.text}
@@ -135,7 +144,12 @@ class Store(Database):
         known = self.observations("day = ? AND edition = ?", str(messages[0].day), edition)
         self.drop_observations((o.id for o in known if o.sources[0].key in keys and o not in fresh), edition)
         self.add_observations(fresh, edition)
-        self.rows(f"UPDATE messages SET read = ? WHERE key {AMONG}", edition, as_json(keys))
+        self.rows(
+            f"UPDATE messages SET {self._progress(edition)} = ?, unreadable = key {AMONG} WHERE key {AMONG}",
+            edition,
+            as_json(unreadable),
+            as_json(keys),
+        )
 
     def verdicts(self, later: Iterable[str], edition: int) -> dict[tuple[str, str], Relation]:
         sql = f"SELECT earlier, later, relation FROM verdicts WHERE later {AMONG} AND edition = ?"

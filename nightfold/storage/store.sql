@@ -13,12 +13,17 @@ CREATE TABLE IF NOT EXISTS messages (
     day TEXT NOT NULL,
     at REAL NOT NULL,                 -- seconds since the epoch
     file INTEGER,
-    read INTEGER NOT NULL DEFAULT 0,  -- the last edition that observed it
+    read INTEGER NOT NULL DEFAULT 0,  -- the live edition, once that has observed it
+    draft INTEGER NOT NULL DEFAULT 0, -- the same for a rebuild's
+    unreadable INTEGER NOT NULL DEFAULT 0,  -- in a language that the engine does not know
     sealed INTEGER NOT NULL DEFAULT 0,  -- forgotten in whole or in part: no import may change it
     former TEXT NOT NULL DEFAULT ''   -- hashes of texts that an edit replaced
 );
 CREATE INDEX IF NOT EXISTS messages_by_day ON messages (day);
 CREATE INDEX IF NOT EXISTS messages_by_conversation ON messages (conversation, at);
+
+CREATE TRIGGER IF NOT EXISTS unread AFTER UPDATE OF read ON messages WHEN new.read = 0
+BEGIN UPDATE messages SET draft = 0 WHERE seq = new.seq; END;
 
 CREATE TABLE IF NOT EXISTS files (id INTEGER PRIMARY KEY, name TEXT NOT NULL);
 

@@ -1,0 +1,101 @@
+"""The embedded engine: screens each message, tags what passes, and judges pairs."""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from datetime import datetime
+from functools import cached_property
+
+from nightfold.digest import is_silent, sentences
+from nightfold.engines import Meter, Pair, Reading, Verdicts
+from nightfold.engines.embedded import claims, judging
+from nightfold.engines.embedded.inputs import leans_back
+from nightfold.engines.embedded.network import Network, load_network
+from nightfold.engines.embedded.screen import Screen
+from nightfold.engines.embedded.tagging import Tagged, tag
+from nightfold.episodes import asks
+from nightfold.model import Episode, Fact, Message, Observation, Sentence
+from nightfold.settings import Settings
+
+PASSAGE_WORDS = 70
+MOST_PASSAGES = {"user": 40, "contact": 10, "assistant": 4}  # of one message; what is longer was pasted
+_NOT_SPEECH = re.compile(
+    r"```.*?(?:```|\Z)|^(?:>|\[[\w ]+: ).*?$", re.DOTALL | re.MULTILINE
+)  # code, quotes, attachments
+_BREAK = re.compile(r"(?<=[.!?])\s+|\n+|\Z")
+
+
+def _passages(text: str) -> Iterator[tuple[int, str]]:
+    """Whole sentences, a few dozen words at a time, with where each passage starts."""
+    spoken = _NOT_SPEECH.sub(lambda found: "\0" * len(found[0]), text)
+    for stretch in re.finditer(r"[^\0\s][^\0]*", spoken):
+        start = end = 0
+        for found in _BREAK.finditer(stretch[0]):
+            if end > start and len(stretch[0][start : found.start()].split()) > PASSAGE_WORDS:
+                yield stretch.start() + start, stretch[0][start:end]
+                start = end
+            end = found.end()
+        for piece in re.finditer(rf"(?:\S+\s*){{1,{PASSAGE_WORDS + 20}}}", stretch[0][start:]):
+            yield stretch.start() + start + piece.start(), piece[0]
+
+
+class EmbeddedEngine:
+    name, concurrency = claims.NAME, 1
+
+    def __init__(self, settings: Settings) -> None:
+        self._settings = settings
+
+    @cached_property
+    def _screen(self) -> Screen:
+        return Screen()
+
+    @property
+    def _network(self) -> Network:
+        return load_network(self._settings.encoder)
+
+    def observe(self, episodes: Sequence[Episode], meter: Meter) -> Iterator[Reading]:
+        observations: list[Observation] = []
+        unreadable = []
+        for episode in episodes:
+            previous = next((m for m in reversed(episode.earlier) if m.role in MOST_PASSAGES), None)
+            for message in (m for m in episode.messages if m.role in MOST_PASSAGES and not is_silent(m)):
+                if message.role != "assistant" and self._screen.foreign(message.text):
+                    unreadable.append(message.key)
+                else:
+                    observations += claims.observations(self._tagged(message, previous), message, previous)
+                previous = message
+        yield Reading(
+            [message for episode in episodes for message in episode.messages], observations, unreadable=unreadable
+        )
+
+    def _tagged(self, message: Message, previous: Message | None) -> Iterator[Tagged]:
+        speaker = "assistant" if message.role == "assistant" else "user"
+        text, left = message.text[:50_000], MOST_PASSAGES[message.role]
+        answers = (
+            speaker == "user"
+            and previous
+            and previous.role != message.role
+            and asks(previous)
+            and len(text.split()) <= 4
+        )
+        for start, passage in _passages(text) if len(text) > 300 or "\n" in text or text[0] in "`>[" else [(0, text)]:
+            if left and (answers or any(self._screen.passes(sentence, speaker) for sentence in sentences(passage))):
+                left -= 1
+                # A later passage is read after the message's opening, which says what the rest is: "Proofread this:".
+                earlier = sentences(text)[0] if start else ""
+                if not start and previous and leans_back(passage):
+                    earlier = (sentences(previous.text[-400:]) or [""])[-1]
+                for claim in tag(self._network, earlier, passage, assistant=speaker == "assistant"):
+                    yield replace(claim, start=start + claim.start, leans_back=claim.leans_back and not start)
+
+    def judge(self, pairs: Sequence[Pair], meter: Meter) -> Iterator[Verdicts]:
+        yield {(earlier.id, later.id): judging.judge(self._network, earlier, later) for earlier, later in pairs}
+
+    def brief(self, section: str, facts: Sequence[Fact], meter: Meter) -> Sequence[Sentence]:
+        return ()
+
+
+def describe(text: str, time: datetime, settings: Settings) -> Observation | None:
+    """What the network makes of one statement by the user, if anything."""
+    message = Message("", "", "", time, "user", text)
+    return next(claims.observations(tag(load_network(settings.encoder), "", text), message, None), None)

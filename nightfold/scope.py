@@ -1,0 +1,56 @@
+"""Which pending user-days a run takes, and how they are shared out."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from datetime import UTC, date, datetime, timedelta
+
+from nightfold.storage.home import Home
+
+Work = dict[str, list[date]]  # pending days by user key
+
+RECENT_DAYS = 3  # what is older counts as backlog
+
+
+@dataclass(frozen=True)
+class Scope:
+    first: date = date.min
+    last: date = date.max
+    user: str | None = None  # a key
+    unattended: bool = False  # started by a sensor or the schedule, which leave failed users to rest
+
+    def work(self, home: Home) -> Work:
+        due, resting = (
+            home.pending.due(self.first, self.last, self.user),
+            home.pending.resting() if self.unattended else (),
+        )
+        return {key: days for key, days in due.items() if key not in resting}
+
+
+def recent() -> date:
+    return datetime.now(UTC).date() - timedelta(RECENT_DAYS)
+
+
+def backlog(home: Home, work: Mapping[str, list[date]]) -> int:
+    """How many old user-days wait for an explicit backfill, because an engine that costs money would have to read them."""
+    first = recent()
+    old = sum(day < first for days in work.values() for day in days)
+    return old if home.settings.paid and old > home.settings.backlog else 0
+
+
+def unattended(home: Home) -> tuple[Scope, Work]:
+    scope = Scope(unattended=True)
+    if backlog(home, work := scope.work(home)):
+        scope = replace(scope, first=recent())
+        return scope, scope.work(home)
+    return scope, work
+
+
+def share_out(work: Work, shards: int) -> list[Work]:
+    """Whole users, the busiest first, each to the shard with the fewest days so far."""
+    shares: list[Work] = [{} for _ in range(min(shards, len(work)))]
+    loads = [0] * len(shares)
+    for key in sorted(work, key=lambda key: (-len(work[key]), key)):
+        lightest = loads.index(min(loads))
+        shares[lightest][key] = work[key]
+        loads[lightest] += len(work[key])
+    return shares

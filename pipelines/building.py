@@ -1,0 +1,31 @@
+"""Builds the definitions for a home."""
+
+from datetime import timedelta
+
+import dagster as dg
+
+from nightfold.assets.memory import memory_assets
+from nightfold.pipelines.jobs import CONSOLIDATE, consolidate_job, import_inbox, nightly
+from nightfold.pipelines.partitions import days_of
+from nightfold.resources import EngineResource, HomeResource, LedgerResource
+from nightfold.sensors.failures import failure_sensor
+from nightfold.sensors.work import inbox_sensor, pending_sensor
+from nightfold.storage.home import Home
+
+
+def build(home: Home) -> dg.Definitions:
+    settings, days, folder = home.settings, days_of(home), HomeResource(path=str(home.path))
+    job = consolidate_job(settings)
+    return dg.Definitions(
+        assets=[memory_assets(days, timedelta(hours=settings.lag_hours))],
+        jobs=[job, import_inbox],
+        schedules=[nightly(job, settings)],
+        sensors=[inbox_sensor(settings), pending_sensor(job, settings, days.start.date()), failure_sensor(settings)],
+        resources={"home": folder, "engine": EngineResource(home=folder), "ledger": LedgerResource(home=folder)},
+        executor=job.executor_def,
+    )
+
+
+def job_for(path: str) -> dg.JobDefinition:
+    """What other processes of a run call to get the same job."""
+    return build(Home(path)).resolve_job_def(CONSOLIDATE)

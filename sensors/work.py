@@ -1,0 +1,92 @@
+"""Starts runs for new inbox files and pending user-days."""
+
+import json
+import threading
+import time
+import urllib.request
+from contextlib import suppress
+from datetime import date
+from typing import Any
+
+import dagster as dg
+
+from nightfold import inbox
+from nightfold.model import short_hash
+from nightfold.pipelines.jobs import CONSOLIDATE, import_inbox, run_config
+from nightfold.pipelines.partitions import UNATTENDED, tags_of
+from nightfold.resources import HomeResource
+from nightfold.scope import backlog, unattended
+from nightfold.settings import Settings
+
+_UNFINISHED = [dg.DagsterRunStatus[name] for name in ("QUEUED", "NOT_STARTED", "STARTING", "STARTED")]
+LONGEST_RUN = 6 * 3600  # a run that a power cut left "started" must not hold the sensors back for ever
+PAUSE = 300  # seconds after a run that failed as a whole, so that a lasting fault is not relaunched on every tick
+_STUCK = dg.SkipReason("The last run failed and left this work as it was; it is tried again in a few minutes.")
+
+
+def _busy(context: dg.SensorEvaluationContext, job: str, tags: dict[str, str]) -> bool:
+    latest = context.instance.get_run_records(dg.RunsFilter(job_name=job, tags=tags), limit=1)
+    if not latest:
+        return False
+    age, status = time.time() - latest[0].update_timestamp.timestamp(), latest[0].dagster_run.status
+    return age < (LONGEST_RUN if status in _UNFINISHED else 0)
+
+
+def inbox_sensor(settings: Settings) -> dg.SensorDefinition:
+    @dg.sensor(
+        job=import_inbox,
+        minimum_interval_seconds=settings.sensor_seconds,
+        default_status=dg.DefaultSensorStatus.RUNNING,
+    )
+    def new_files(context: dg.SensorEvaluationContext, home: HomeResource) -> dg.RunRequest | dg.SkipReason:
+        """Imports files that are new or changed in the inbox. One that failed waits until it or the settings change."""
+        if _busy(context, import_inbox.name, {}):
+            return dg.SkipReason("An import is running.")
+        if not (files := inbox.waiting(home.open())):
+            return dg.SkipReason("Nothing new in the inbox.")
+        return _STUCK if _stuck(context, import_inbox.name, files) else dg.RunRequest()
+
+    return new_files
+
+
+def pending_sensor(job: Any, settings: Settings, first_day: date) -> dg.SensorDefinition:
+    @dg.sensor(job=job, minimum_interval_seconds=settings.sensor_seconds, default_status=dg.DefaultSensorStatus.RUNNING)
+    def pending_days(context: dg.SensorEvaluationContext, home: HomeResource) -> dg.RunRequest | dg.SkipReason:
+        """Consolidates pending user-days, and retries failed users when their back-off is over."""
+        opened = home.open()
+        if opened.pending.first_year() < first_day.year:
+            threading.Timer(2, _reload, [opened.settings.dagster_url]).start()
+        if reason := opened.pending.halted():
+            return dg.SkipReason(f"{reason} Once that is mended, `nightfold run` starts the engine again.")
+        if _busy(context, CONSOLIDATE, {UNATTENDED: "true"}):
+            return dg.SkipReason("A run is under way.")
+        scope, work = unattended(opened)
+        waited = (opened.pending.waited(key, day) for key, days in work.items() for day in days)
+        if not any(seconds >= opened.settings.gather_seconds * opened.settings.paid for seconds in waited):
+            old = backlog(opened, opened.pending.due())
+            return dg.SkipReason(f"{old} old user-days wait for a backfill." if old else "Nothing is pending.")
+        if _stuck(context, CONSOLIDATE, [work, opened.pending.failures()]):
+            return _STUCK
+        return dg.RunRequest(tags=tags_of(scope, work, first_day), run_config=run_config(opened.settings, work))
+
+    return pending_days
+
+
+def _stuck(context: dg.SensorEvaluationContext, job: str, work: object) -> bool:
+    """Whether the last run failed a moment ago and left this very work. If not, notes that it is being launched."""
+    signature, failed = short_hash(work), dg.RunsFilter(job_name=job, statuses=[dg.DagsterRunStatus.FAILURE])
+    recent = [r for r in context.instance.get_run_records(failed, limit=1) if time.time() - (r.end_time or 0) < PAUSE]
+    if recent and signature == context.cursor:
+        return True
+    context.update_cursor(signature)
+    return False
+
+
+def _reload(url: str) -> None:
+    """Has the web server load the definitions again, which extends the partitions back to the new first year."""
+    body = json.dumps(
+        {"query": 'mutation { reloadRepositoryLocation(repositoryLocationName: "nightfold") { __typename } }'}
+    )
+    request = urllib.request.Request(f"{url}/graphql", body.encode(), {"Content-Type": "application/json"})
+    with suppress(OSError):
+        urllib.request.urlopen(request, timeout=60).close()

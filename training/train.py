@@ -1,0 +1,162 @@
+"""Trains the embedded engine and writes its weights into the package: `python training/train.py MEMORA_FOLDER`."""
+
+import argparse
+import gzip
+import json
+import random
+import re
+import time
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+import markup
+import memora
+import numpy as np
+import torch
+from examples import Lesson, message_lesson, mirrored, pair_lesson, roughened
+from markup import Example, Pair
+from network import Base, Export, Network
+from sklearn.feature_extraction.text import CountVectorizer
+from sklearn.linear_model import LogisticRegression
+from sklearn.model_selection import cross_val_predict
+
+from nightfold.digest import sentences
+from nightfold.encoder import load_encoder
+from nightfold.engines.embedded import screen
+from nightfold.engines.embedded.inputs import COLUMNS, Inputs
+
+HERE = Path(__file__).resolve().parent
+WEIGHTS = HERE.parent / "nightfold" / "engines" / "embedded" / "data"
+BATCH_TOKENS, RATE = 900, 1.5e-3
+HEAD_WEIGHTS = {
+    "extent": 2,
+    "about": 2,
+    "who": 1.5,
+    "referent": 1,
+    "label": 1,
+    "topic": 0.4,
+    "answer": 0.3,
+    "verdict": 12,
+}
+MISSED = {"user": 0.004, "assistant": 0.04}  # the share of claims that the screen may pass over
+
+
+def written() -> tuple[list[Example], list[Pair]]:
+    faults: list[str] = []
+    found = [item for path in sorted(HERE.glob("text/*/*.txt")) for item in markup.read(path, faults)]
+    if faults:
+        raise SystemExit("\n".join(faults))
+    return [item for item in found if isinstance(item, Example)], [item for item in found if isinstance(item, Pair)]
+
+
+def train_screen(examples: Sequence[Example], out: Path) -> None:
+    saved: dict[str, dict[str, object]] = {"weights": {}, "floors": {}}
+    for speaker, missed in MISSED.items():
+        said: dict[str, bool] = {}
+        for example in (e for e in examples if e.assistant == (speaker == "assistant")):
+            for sentence in sentences(example.text):
+                at = example.text.find(sentence)
+                claims = [c for c in example.claims if at <= c.parts["about"][0] < at + len(sentence)]
+                if (claims or not example.weak) and not any(claim.answer for claim in claims):
+                    said[sentence] = bool(claims)
+        counter = CountVectorizer(analyzer=screen.features, min_df=2)
+        counts, claimed = counter.fit_transform(said), np.array(list(said.values()))
+        model = LogisticRegression(C=0.3, class_weight="balanced", max_iter=300, solver="liblinear", random_state=0)
+        unseen = cross_val_predict(model, counts, claimed, method="decision_function")
+        floor = np.quantile(unseen[claimed], missed)
+        model.fit(counts, claimed)
+        weights = zip(counter.get_feature_names_out(), np.rint(model.coef_[0] * 20).astype(int).tolist(), strict=True)
+        saved["weights"][speaker] = {feature: weight for feature, weight in weights if weight}
+        saved["floors"][speaker] = int((floor - model.intercept_[0]) * 20)
+        print(f"screen, {speaker}: passes {np.mean(unseen[~claimed] >= floor):.1%} of sentences without a claim")
+    words = Counter(word for example in examples for word in set(screen.words_of(example.text)))
+    english = sorted(word for word, count in words.items() if count >= 8 and word.isascii())
+    (out / screen.FILE).write_bytes(
+        gzip.compress(json.dumps({**saved, "english": english}, separators=(",", ":")).encode(), mtime=0)
+    )
+
+
+def batches(lessons: list[Lesson], chance: random.Random) -> Iterator[tuple[torch.Tensor, ...]]:
+    """Lessons of like length together, so that little is padding."""
+    lessons.sort(key=lambda lesson: len(lesson.right) + 3 * chance.random())
+    groups: list[list[Lesson]] = [[]]
+    for lesson in lessons:
+        groups += [[]] * ((len(groups[-1]) + 1) * len(lesson.right) > BATCH_TOKENS)
+        groups[-1].append(lesson)
+    for group in chance.sample(groups, len(groups)):
+        columns = [(lesson.shown.ids, lesson.shown.features, lesson.right) for lesson in group]
+        yield tuple(
+            torch.nn.utils.rnn.pad_sequence(list(map(torch.tensor, c)), batch_first=True)
+            for c in zip(*columns, strict=True)
+        )
+
+
+def losses(scores: torch.Tensor, right: torch.Tensor) -> dict[str, torch.Tensor]:
+    """For each head, the negative log of the probability that it gives to whichever classes are right."""
+    found = {}
+    for head, columns in COLUMNS.items():
+        taught = right[..., columns].any(-1)
+        odds = scores[..., columns][taught].log_softmax(-1)
+        wrong = -odds.masked_fill(~right[..., columns][taught], -1e4).logsumexp(-1)
+        found[head] = (0.98 * wrong - 0.02 * odds.mean(-1)).sum() / BATCH_TOKENS
+    return found
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("memora", type=Path, help="the folder with Memora's weekly/ and quarterly/ archives")
+    parser.add_argument("--epochs", type=int, default=8)
+    parser.add_argument("--out", type=Path, default=WEIGHTS)
+    args = parser.parse_args()
+    args.out.mkdir(exist_ok=True)
+    chance = random.Random(0)
+    torch.manual_seed(0)
+    examples, pairs = written()
+    claims, blanks, task_pairs = memora.read(args.memora, chance)
+    print(
+        f"{len(examples)} messages and {len(pairs)} pairs; from Memora {len(claims)}, {len(blanks)} and {len(task_pairs)}"
+    )
+    train_screen([*examples, *claims, *blanks], args.out)
+
+    encoder = load_encoder()
+    inputs, network = Inputs(encoder.tokenizer), Network(Base(encoder.model))
+    optimiser = torch.optim.AdamW(network.parameters(), RATE, weight_decay=0.0, fused=True)
+    fillers = {
+        who: [
+            e
+            for e in examples
+            if e.assistant == who and len(e.text) < 70 and not e.earlier and not re.search(r'["\n:]', e.text)
+        ]
+        for who in (False, True)
+    }
+    # The screen passes over most small talk, so the network learns from what is left: people speaking of themselves.
+    personal = [
+        e for e in blanks if not e.assistant and re.search(r"\b(?:I|[Mm]y|[Ww]e)\b|\d", e.text) and len(e.text) < 260
+    ]
+    rest = [e for e in blanks if len(e.text) < 200]
+    start = time.monotonic()
+    for epoch in range(args.epochs):
+        drawn = [*examples, *chance.sample(claims, 2000), *chance.sample(personal, 1800), *chance.sample(rest, 500)]
+        lessons = [message_lesson(inputs, roughened(e, fillers[e.assistant], chance)) for e in drawn]
+        both = [(chance.random() < 0.3 and mirrored(pair)) or pair for pair in pairs]
+        both += [
+            turned for pair in pairs if pair.verdict == "ends" and chance.random() < 0.15 and (turned := mirrored(pair))
+        ]
+        lessons += [pair_lesson(inputs, pair) for pair in [*both, *chance.sample(task_pairs, 900)]]
+        steps, totals = list(batches(lessons, chance)), Counter[str]()
+        for n, (ids, features, right) in enumerate(steps):
+            done = (epoch + n / len(steps)) / args.epochs
+            optimiser.param_groups[0]["lr"] = RATE * min(done / 0.03 + 0.01, 1.0, (1 - done) / 0.7)
+            found = losses(network(ids, features), right)
+            torch.stack([HEAD_WEIGHTS[head] * loss for head, loss in found.items()]).sum().backward()  # type: ignore[no-untyped-call]
+            torch.nn.utils.clip_grad_norm_(network.parameters(), 1.0)
+            optimiser.step()
+            optimiser.zero_grad()
+            totals.update({head: round(loss.item() * BATCH_TOKENS) for head, loss in found.items()})
+        Export(network).save(args.out / "reader.onnx")
+        print(f"epoch {epoch + 1}, {time.monotonic() - start:.0f} s, losses {dict(totals)}", flush=True)
+
+
+if __name__ == "__main__":
+    main()
