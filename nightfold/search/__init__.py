@@ -1,0 +1,1 @@
+"""Ranks one user's messages, facts and digests against a query."""

@@ -1,0 +1,135 @@
+"""An inverted index in arrays, in which a term also finds its other forms, its misspellings and its near synonyms."""
+
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from functools import cached_property
+
+import numpy as np
+from rapidfuzz import process
+from rapidfuzz.distance import OSA
+
+from nightfold.search.terms import WIDTH, Floats, Numbers, stem, unit, vectors
+
+COMPARED = 12_000  # a query is compared by meaning with the commonest terms only, which bounds its cost
+SYNONYMS, UNLIKE, SYNONYM, MISSPELT = 20, 0.28, 0.85, 0.8
+ORDINARY_LENGTH = 50  # terms; a longer document matches more by chance, and its matches count for less
+
+Document = Mapping[str, bool]  # each term, and whether it is stated rather than only asked about
+Likeness = dict[int, float]  # how well indexed terms, by number, stand in for one of the query's
+
+
+class Postings:
+    """Documents are numbered in the order they were added, and so are terms."""
+
+    def __init__(
+        self, terms: Sequence[str] = (), entries: Numbers | None = None, meanings: Floats | None = None, size: int = 0
+    ) -> None:
+        self.numbers: dict[str, int] = {}
+        self._forms: dict[str, list[int]] = defaultdict(list)
+        self._learn(terms)
+        self.entries = (
+            np.zeros(0, np.int64) if entries is None else entries
+        )  # sorted: term << 32 | document << 1 | stated
+        self.meanings = np.zeros((0, WIDTH), np.float32) if meanings is None else meanings
+        self.size = size
+
+    def _learn(self, terms: Sequence[str]) -> None:
+        for term in terms:
+            self._forms[stem(term)].append(self.numbers.setdefault(term, len(self.numbers)))
+
+    def add(self, documents: Sequence[Document]) -> None:
+        numbers = self.numbers
+        if new := list(dict.fromkeys(term for document in documents for term in document if term not in numbers)):
+            self._learn(new)
+            self.meanings = np.concatenate([self.meanings, vectors(new)])
+        listed = (
+            numbers[term] << 32 | n << 1 | stated
+            for n, document in enumerate(documents, self.size)
+            for term, stated in document.items()
+        )
+        added = np.sort(np.fromiter(listed, np.int64))
+        self.entries = np.insert(self.entries, np.searchsorted(self.entries, added), added)
+        self.size += len(documents)
+        for derived in ("starts", "documents", "counts", "_discounts", "_compared", "_spellings"):
+            vars(self).pop(derived, None)
+
+    @cached_property
+    def starts(self) -> Numbers:
+        """Where each term's entries begin, and where the last ones end."""
+        return np.searchsorted(self.entries, np.arange(len(self.numbers) + 1) << 32)
+
+    @cached_property
+    def documents(self) -> Numbers:
+        """Of each entry."""
+        return (self.entries & 0xFFFFFFFF) >> 1
+
+    @cached_property
+    def counts(self) -> Numbers:
+        """Of terms in each document."""
+        return np.bincount(self.documents, minlength=self.size)
+
+    @cached_property
+    def _discounts(self) -> Floats:
+        return ((ORDINARY_LENGTH / self.counts.clip(ORDINARY_LENGTH)) ** 0.2).astype(np.float32)
+
+    @cached_property
+    def _compared(self) -> tuple[Numbers, Floats]:
+        commonest = np.argsort(-np.diff(self.starts), kind="stable")[:COMPARED]
+        return commonest, unit(self.meanings[commonest])
+
+    @cached_property
+    def _spellings(self) -> dict[str, list[str]]:
+        """By first letter, which is rarely the one mistyped."""
+        found = defaultdict(list)
+        for term in self.numbers:
+            found[term[0]].append(term)
+        return found
+
+    def forms(self, term: str) -> list[int]:
+        return self._forms.get(stem(term), [])
+
+    def holding(self, number: int) -> Numbers:
+        return self.documents[self.starts[number] : self.starts[number + 1]]
+
+    def frequency(self, term: str) -> int:
+        return sum(len(self.holding(number)) for number in self.forms(term))
+
+    def spelt_like(self, term: str) -> list[str]:
+        if len(term) < 4 or not term.isalpha():
+            return []
+        near = process.extract(
+            term, self._spellings.get(term[0], []), scorer=OSA.distance, score_cutoff=1 + len(term) // 8
+        )
+        return [found for found, distance, _ in near if distance == near[0][1]]
+
+    def alike(self, meanings: Floats, wordings: Sequence[Mapping[str, float]]) -> list[Likeness]:
+        """For each term of a query, given its unit vector and the words that are known to stand for it."""
+        compared, pool = self._compared
+        found = []
+        for cosines, wording in zip(meanings @ pool.T, wordings, strict=True):
+            near = np.flatnonzero(cosines > UNLIKE)
+            if len(near) > SYNONYMS:
+                near = near[np.argsort(cosines[near])[-SYNONYMS:]]
+            strengths = (cosines[near] - UNLIKE) * (SYNONYM / (1 - UNLIKE))
+            likeness = dict(zip(compared[near].tolist(), strengths.tolist(), strict=True))
+            for word, strength in wording.items():
+                likeness |= {n: max(strength, likeness.get(n, 0)) for n in self.forms(word)}
+            found.append(likeness)
+        return found
+
+    def match(self, alike: Sequence[Likeness], columns: Numbers, width: int) -> tuple[Floats, Floats]:
+        """How well each document holds each term of a query: anywhere, and in what it asks. A row a term.
+
+        `columns` gives each document's column, of `width`.
+        """
+        numbers = np.fromiter((number for likeness in alike for number in likeness), np.int64)
+        strengths = np.fromiter((strength for likeness in alike for strength in likeness.values()), np.float32)
+        rows = np.repeat(np.arange(len(alike)) * width, [len(likeness) for likeness in alike]).astype(np.int64)
+        counts = self.starts[numbers + 1] - self.starts[numbers]
+        places = np.repeat(self.starts[numbers] - counts.cumsum() + counts, counts) + np.arange(counts.sum())
+        documents, unstated = self.documents[places], self.entries[places] & 1 == 0
+        cells, values = rows.repeat(counts) + columns[documents], strengths.repeat(counts) * self._discounts[documents]
+        held, asked = np.zeros((2, len(alike) * width), np.float32)
+        np.maximum.at(held, cells, values)
+        np.maximum.at(asked, cells[unstated], values[unstated])
+        return held.reshape(-1, width), asked.reshape(-1, width)

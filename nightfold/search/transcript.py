@@ -1,0 +1,60 @@
+"""A corpus laid out as it was said: conversation by conversation, in order of time, with who answered whom."""
+
+from collections import defaultdict
+
+import numpy as np
+
+from nightfold.episodes import REACH
+from nightfold.search.corpus import Corpus
+from nightfold.search.terms import Numbers, terms
+
+BEFORE, AFTER = 6, 4  # messages around one that are its window; a subject is named first and told of afterwards
+OFFSETS = np.arange(-BEFORE, AFTER + 1)
+
+
+class Transcript:
+    """Its arrays go by place. The last place is blank, and stands for any message that is missing or out of reach."""
+
+    def __init__(self, corpus: Corpus) -> None:
+        table, postings = corpus.table, corpus.postings
+        self.corpus, self.blank = corpus, len(table)
+        order = np.lexsort((table["at"], table["conversation"]))
+        self.places: Numbers = np.append(np.argsort(order), self.blank)  # by row; row -1 is the blank
+        self.rows: Numbers = np.append(order, 0)
+        self.column = {
+            name: np.append(table[name][order], table.dtype[name].type(0)) for name in table.dtype.names or ()
+        }
+        self.day, self.speaker = self.column["day"], self.column["speaker"]
+        self.speaker[self.blank] = len(corpus.speakers)
+        self.last_day = int(self.day.max())
+
+        def changes(name: str, by: float = 0) -> Numbers:
+            return np.abs(np.diff(self.column[name], prepend=-np.inf)) > by  # type: ignore[no-any-return]
+
+        self._exchange = (changes("conversation") | changes("at", REACH.total_seconds())).cumsum()
+        opens = changes("conversation") | changes("day")
+        self.sittings, self.sitting = np.flatnonzero(opens), opens.cumsum() - 1  # a conversation's messages of one day
+        self.count = np.append(postings.counts[order], 0)
+
+        by_time = np.argsort(table["at"], kind="stable")
+        earliest = np.minimum.reduceat(np.argsort(by_time)[postings.documents], postings.starts[:-1])
+        self.novelty = np.bincount(self.places[by_time[earliest]], minlength=self.blank + 1)  # terms first used there
+
+        self.roles = np.array([role for role, _ in corpus.speakers] + [""])
+        self.spoken = np.bincount(self.speaker)
+        self.called: dict[str, list[int]] = defaultdict(list)  # speakers, by each word of their names
+        for (_, name), speaker in corpus.speakers.items():
+            for term in terms(name):
+                self.called[term].append(speaker)
+
+    def place(self, key: str) -> int:
+        return int(self.places[self.corpus.rows.get(key, -1)])
+
+    def windows(self, places: Numbers) -> Numbers:
+        """A row for each of OFFSETS, with the place that lies so far from each of `places`."""
+        around = (OFFSETS[:, None] + places).clip(-1, self.blank)
+        return np.where((self._exchange[around] == self._exchange[places]) & (around >= 0), around, self.blank)
+
+    def sitting_of(self, place: int) -> Numbers:
+        number = self.sitting[place]
+        return np.arange(self.sittings[number], self.sittings[number + 1] if place < self.blank else place + 1)
