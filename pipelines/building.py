@@ -1,5 +1,6 @@
 """Builds the definitions for a home."""
 
+import warnings
 from datetime import timedelta
 
 import dagster as dg
@@ -14,6 +15,7 @@ from nightfold.storage.home import Home
 
 
 def build(home: Home) -> dg.Definitions:
+    warnings.filterwarnings("ignore", category=dg.BetaWarning)  # Dagster warns of its own use of its beta features
     settings, days, folder = home.settings, days_of(home), HomeResource(path=str(home.path))
     job = consolidate_job(settings)
     return dg.Definitions(

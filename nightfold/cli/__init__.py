@@ -11,7 +11,8 @@ from nightfold.cli.terminal import harmless
 from nightfold.errors import NightfoldError
 
 MODULES = {
-    "running": ["demo", "run", "ui"],
+    "demo": ["demo"],
+    "running": ["run", "ui"],
     "importing": ["import"],
     "reading": ["search", "facts", "why"],
     "changing": ["remember", "correct", "forget", "user"],

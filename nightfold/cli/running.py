@@ -1,4 +1,4 @@
-"""`run`, `ui` and `demo`: the commands that load Dagster."""
+"""`run` and `ui`: the commands that load Dagster."""
 
 import threading
 from datetime import date

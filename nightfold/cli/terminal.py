@@ -26,7 +26,7 @@ def say(text: str = "", *, error: bool = False, bold: bool = False) -> None:
 
 
 def say_json(value: object) -> None:
-    say(msgspec.json.format(msgspec.json.encode(value, enc_hook=str, decimal_format="number")).decode())
+    say(msgspec.json.format(msgspec.json.Encoder(enc_hook=str, decimal_format="number").encode(value)).decode())
 
 
 def say_table(columns: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
