@@ -37,7 +37,7 @@ _CUES = {
     "asking": re.compile(r"[?？]\s*(?:\[.*\])?$"),
 }
 ROW = np.dtype(
-    [("seq", "i8"), ("at", "f8"), ("day", "i4"), ("conversation", "i4"), ("speaker", "i4"), ("length", "f4")]
+    [("seq", "i8"), ("at", "f8"), ("day", "i4"), ("conversation", "i4"), ("speaker", "i4"), ("magnitude", "f4")]
     + [(cue, "?") for cue in _CUES]
 )
 
@@ -68,7 +68,7 @@ class Corpus:
         self.conversations: dict[str, int] = {}
         self.speakers: dict[tuple[str, str], int] = {}  # by role and name
         self.table: NDArray[Any] = np.zeros(0, ROW)
-        self.directions = np.zeros((0, WIDTH), np.int8)  # of each message's static vector; the table has its length
+        self.directions = np.zeros((0, WIDTH), np.int8)  # of each message's static vector; the table has its magnitude
         self.postings = Postings()
 
     @classmethod
@@ -116,12 +116,12 @@ class Corpus:
         numbers, meanings = self.postings.numbers, self.postings.meanings
         sums = np.array([meanings.take([numbers[term] for term in found], axis=0).sum(axis=0) for found in documents])
         rows = []
-        for (seq, key, conversation, at, day, role, name, text), length in zip(batch, lengths(sums), strict=True):
+        for (seq, key, conversation, at, day, role, name, text), magnitude in zip(batch, lengths(sums), strict=True):
             self.rows[key] = len(self.table) + len(rows)
             thread = self.conversations.setdefault(conversation, len(self.conversations))
             speaker = self.speakers.setdefault((role, name), len(self.speakers))
             cues = (bool(cue.search(text[-2000:])) for cue in _CUES.values())
-            rows.append((seq, at, date.fromisoformat(day).toordinal(), thread, speaker, length, *cues))
+            rows.append((seq, at, date.fromisoformat(day).toordinal(), thread, speaker, magnitude, *cues))
         self.table = np.concatenate([self.table, np.array(rows, ROW)])
         self.directions = np.concatenate([self.directions, np.rint(unit(sums) * 127).astype(np.int8)])
 

@@ -50,7 +50,7 @@ class Postings:
         added = np.sort(np.fromiter(listed, np.int64))
         self.entries = np.insert(self.entries, np.searchsorted(self.entries, added), added)
         self.size += len(documents)
-        for derived in ("starts", "documents", "counts", "_discounts", "_compared", "_spellings"):
+        for derived in ("starts", "documents", "counts", "_frequencies", "_discounts", "_compared", "_spellings"):
             vars(self).pop(derived, None)
 
     @cached_property
@@ -69,6 +69,10 @@ class Postings:
         return np.bincount(self.documents, minlength=self.size)
 
     @cached_property
+    def _frequencies(self) -> list[int]:
+        return list(np.diff(self.starts).tolist())
+
+    @cached_property
     def _discounts(self) -> Floats:
         return ((ORDINARY_LENGTH / self.counts.clip(ORDINARY_LENGTH)) ** 0.2).astype(np.float32)
 
@@ -85,14 +89,16 @@ class Postings:
             found[term[0]].append(term)
         return found
 
-    def forms(self, term: str) -> list[int]:
+    def _forms_of(self, term: str) -> list[int]:
         return self._forms.get(stem(term), [])
 
-    def holding(self, number: int) -> Numbers:
-        return self.documents[self.starts[number] : self.starts[number + 1]]
+    def holding(self, term: str) -> set[int]:
+        """The documents that have it, in any form."""
+        spans = (self.documents[self.starts[n] : self.starts[n + 1]] for n in self._forms_of(term))
+        return {document for span in spans for document in span.tolist()}
 
     def frequency(self, term: str) -> int:
-        return sum(len(self.holding(number)) for number in self.forms(term))
+        return sum(self._frequencies[number] for number in self._forms_of(term))
 
     def spelt_like(self, term: str) -> list[str]:
         if len(term) < 4 or not term.isalpha():
@@ -102,8 +108,7 @@ class Postings:
         )
         return [found for found, distance, _ in near if distance == near[0][1]]
 
-    def alike(self, meanings: Floats, wordings: Sequence[Mapping[str, float]]) -> list[Likeness]:
-        """For each term of a query, given its unit vector and the words that are known to stand for it."""
+    def _alike(self, meanings: Floats, wordings: Sequence[Mapping[str, float]]) -> list[Likeness]:
         compared, pool = self._compared
         found = []
         for cosines, wording in zip(meanings @ pool.T, wordings, strict=True):
@@ -113,15 +118,16 @@ class Postings:
             strengths = (cosines[near] - UNLIKE) * (SYNONYM / (1 - UNLIKE))
             likeness = dict(zip(compared[near].tolist(), strengths.tolist(), strict=True))
             for word, strength in wording.items():
-                likeness |= {n: max(strength, likeness.get(n, 0)) for n in self.forms(word)}
+                likeness |= {n: max(strength, likeness.get(n, 0)) for n in self._forms_of(word)}
             found.append(likeness)
         return found
 
-    def match(self, alike: Sequence[Likeness], columns: Numbers, width: int) -> tuple[Floats, Floats]:
-        """How well each document holds each term of a query: anywhere, and in what it asks. A row a term.
+    def match(self, meanings: Floats, wordings: Sequence[Mapping[str, float]], columns: Numbers) -> tuple[Floats, Floats]:
+        """How well each document holds each term of a query: anywhere, and in what it does not state. A row a term.
 
-        `columns` gives each document's column, of `width`.
+        A term comes as its unit vector and the words that are known to stand for it. `columns` has each document's column.
         """
+        alike, width = self._alike(meanings, wordings), len(columns)
         numbers = np.fromiter((number for likeness in alike for number in likeness), np.int64)
         strengths = np.fromiter((strength for likeness in alike for strength in likeness.values()), np.float32)
         rows = np.repeat(np.arange(len(alike)) * width, [len(likeness) for likeness in alike]).astype(np.int64)
@@ -132,4 +138,4 @@ class Postings:
         held, asked = np.zeros((2, len(alike) * width), np.float32)
         np.maximum.at(held, cells, values)
         np.maximum.at(asked, cells[unstated], values[unstated])
-        return held.reshape(-1, width), asked.reshape(-1, width)
+        return held.reshape(len(alike), width), asked.reshape(len(alike), width)

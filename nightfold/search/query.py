@@ -1,9 +1,10 @@
 """Reads a query: its terms and their weights, the people and the days that it names, and what it asks for."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from datetime import date
+from math import log
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,9 +13,10 @@ from nightfold.dates import MONTH, find_days
 from nightfold.model import USER
 from nightfold.people import Entity, People, canonical
 from nightfold.phrases import words
+from nightfold.search.holdings import Holdings
 from nightfold.search.postings import MISSPELT
 from nightfold.search.shelf import Shelf
-from nightfold.search.terms import LISTS, Floats, lengths, terms, unit, vectors
+from nightfold.search.terms import LISTS, Floats, lengths, stem, terms, unit, vectors
 from nightfold.search.transcript import Transcript
 from nightfold.vocabulary import RELATIONS
 
@@ -43,6 +45,7 @@ class Query:
     terms: list[str]
     wordings: list[dict[str, float]]  # for each term, the words that stand for it and how well
     weights: Floats  # they sum to 1
+    precision: float  # up to 1: how surely its terms, if all are found, single out one message
     meanings: Floats  # unit vectors
     speakers: NDArray[np.bool_]  # by speaker: whether the query asks about them
     named: bool  # it names one of the speakers
@@ -53,13 +56,28 @@ class Query:
     which: bool  # it asks for a name
 
 
-def parse(text: str, transcript: Transcript, shelf: Shelf, people: People, today: date) -> Query:
+    def excerpt(self, text: str, limit: int) -> str:
+        """Of a long text, the part that holds most of the query."""
+        if len(text) <= limit:
+            return text
+        wanted = [set(map(stem, wording)) for wording in self.wordings]
+
+        def worth(start: int) -> float:
+            said = set(map(stem, terms(text[start : start + limit * 3 // 4])))
+            return float(self.weights[[not said.isdisjoint(stems) for stems in wanted]].sum())
+
+        start = max(range(0, len(text), limit // 2), key=worth)
+        return "…" * (start > 0) + text[start : start + limit] + "…" * (start + limit < len(text))
+
+
+def parse(text: str, holdings: Holdings) -> Query:
+    view, transcript, shelf = holdings.view, holdings.transcript, holdings.shelf
     indexes = transcript.corpus.postings, shelf.postings
 
     def frequency(term: str) -> int:
         return max(postings.frequency(term) for postings in indexes)
 
-    periods, undated = _periods(text, today, transcript.last_day)
+    periods, undated = _periods(text, view.as_of or view.today, transcript.last_day)
     said = list(dict.fromkeys(terms(_KIND_OF.sub("", text))))
     spellings = {term: [] if frequency(term) else [w for p in indexes for w in p.spelt_like(term)] for term in said}
     speakers, names = _speakers(text, said, transcript)
@@ -78,7 +96,7 @@ def parse(text: str, transcript: Transcript, shelf: Shelf, people: People, today
         about = said
 
     wordings = {term: dict.fromkeys(spellings[term], MISSPELT) | {term: 1.0} for term in about}
-    meant, bridges = _relatives(text, people, shelf)
+    meant, bridges = _relatives(text, view.people, shelf)
     for term, wording in wordings.items():
         kinship = RELATIONS.get(canonical(term))
         others = [word for word in (kinship.words if kinship else ()) if " " not in word]
@@ -88,9 +106,9 @@ def parse(text: str, transcript: Transcript, shelf: Shelf, people: People, today
     found = vectors(about)
     counts = np.array([max(map(frequency, wordings[term])) for term in about])
     telling = np.where(lengths(found) > 0, lengths(found), 16) ** 0.35
-    weights = (np.log((max(postings.size for postings in indexes) + 12) / (counts + 2)).clip(0.1) * telling).astype(
-        np.float32
-    )
+    size = max(postings.size for postings in indexes) + 12
+    rarity = np.log(size / (counts + 2)).clip(0.1)
+    weights = (rarity * telling).astype(np.float32)
     kept = np.sort(np.argsort(-weights, kind="stable")[:MOST_TERMS])
     owners = {owner.lower() for owner, owned in _POSSESSED.findall(text) if owned.lower() in meant}
     subjects = [entity.name for term, entities in meant.items() if term not in owners for entity in entities]
@@ -98,6 +116,7 @@ def parse(text: str, transcript: Transcript, shelf: Shelf, people: People, today
         terms=[about[n] for n in kept],
         wordings=[wordings[about[n]] for n in kept],
         weights=weights[kept] / weights[kept].sum(),
+        precision=min(1, float(rarity.sum() + bool(names) + 2 * bool(periods)) / (1.2 * log(size))),
         meanings=unit(found[kept]),
         speakers=speakers,
         named=bool(names),
@@ -177,8 +196,8 @@ def _known_as(entities: list[Entity]) -> list[str]:
 def _tied(owners: list[Entity], relation: str, people: People, shelf: Shelf) -> Iterator[tuple[int, Entity]]:
     """Current facts that name an owner, the relation and one other person, each with that person."""
 
-    def holding(said: list[str] | tuple[str, ...]) -> set[int]:
-        return {int(n) for word in said for form in shelf.postings.forms(word) for n in shelf.postings.holding(form)}
+    def holding(said: Iterable[str]) -> set[int]:
+        return {entry for word in said for entry in shelf.postings.holding(word)}
 
     about_owner = holding([word for said in _known_as(owners) for word in terms(said)[:1]])
     for n in sorted(about_owner & holding(RELATIONS[relation].words + _TIES.get(relation, ()))):

@@ -1,6 +1,5 @@
 """What search knows of one user's facts and digests, at one commit."""
 
-from collections import defaultdict
 from dataclasses import dataclass, replace
 from datetime import date
 from functools import cache, lru_cache
@@ -51,17 +50,10 @@ class Shelf:
         # The rows of the messages that each entry rests on; of a digest, the first.
         cited = [*(fact.sources for fact in self.facts), *((recap.digest.source,) for recap in self.recaps)]
         self.rows = [[corpus.rows.get(source.key, -1) for source in sources] for sources in cited]
-        self.citing: dict[int, list[int]] = defaultdict(list)  # facts, by row
-        for n, rows in enumerate(self.rows[: len(self.facts)]):
-            for row in rows:
-                self.citing[row].append(n)
-
         days = [*(fact.happens or fact.since for fact in self.facts), *(r.digest.source.day for r in self.recaps)]
         self.day: Numbers = np.array([day.toordinal() for day in days], np.int64)
         self.current = np.array([fact.status == "current" for fact in self.facts] + [True] * len(self.recaps), bool)
-        self.subjects: dict[str, list[int]] = defaultdict(list)
-        for n, fact in enumerate(self.facts):
-            self.subjects[fact.subject].append(n)
+        self.subjects = [fact.subject for fact in self.facts] + [""] * len(self.recaps)
 
         self._vectors = _fact_vectors(view, self.facts, encoder)
         self._topics, keys = _topic_vectors(encoder) if self.facts else stack([]), list(TOPICS)
@@ -87,14 +79,16 @@ class Shelf:
             n: Claim([row[o] for o in fact.observations if row.get(o, -1) >= 0], heirs[n]) for n, fact in past.items()
         }
 
-    def nearness(self, vector: Floats) -> tuple[Floats, Floats]:
-        """The cosine of a query with each entry, and what its topic adds. Digests have neither."""
-        cosines, topical = np.zeros((2, self.size), np.float32)
+    def recap(self, entry: int) -> Recap | None:
+        return self.recaps[entry - len(self.facts)] if entry >= len(self.facts) else None
+
+    def nearness(self, vector: Floats) -> Floats:
+        """The cosine of a query with each fact, and a share of that with its topic. Digests have none."""
+        found = np.zeros(self.size, np.float32)
         if self.facts:
-            cosines[: len(self.facts)] = self._vectors @ vector / UNIT
-            topics = self._topics @ vector / UNIT
-            topical[: len(self.facts)] = TOPIC_SHARE * (topics - topics.mean())[self._topic]
-        return cosines, topical
+            topics = self._topics @ vector
+            found[: len(self.facts)] = self._vectors @ vector + TOPIC_SHARE * (topics - topics.mean())[self._topic]
+        return found / np.float32(UNIT)
 
 
 def _struck_since(view: View) -> list[str]:

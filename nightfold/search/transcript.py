@@ -6,7 +6,8 @@ import numpy as np
 
 from nightfold.episodes import REACH
 from nightfold.search.corpus import Corpus
-from nightfold.search.terms import Numbers, terms
+from nightfold.search.postings import ORDINARY_LENGTH
+from nightfold.search.terms import Floats, Numbers, terms
 
 BEFORE, AFTER = 6, 4  # messages around one that are its window; a subject is named first and told of afterwards
 OFFSETS = np.arange(-BEFORE, AFTER + 1)
@@ -34,11 +35,12 @@ class Transcript:
         self._exchange = (changes("conversation") | changes("at", REACH.total_seconds())).cumsum()
         opens = changes("conversation") | changes("day")
         self.sittings, self.sitting = np.flatnonzero(opens), opens.cumsum() - 1  # a conversation's messages of one day
-        self.count = np.append(postings.counts[order], 0)
+        self.length = _damped(np.append(postings.counts[order], 0), ORDINARY_LENGTH)
 
         by_time = np.argsort(table["at"], kind="stable")
         earliest = np.minimum.reduceat(np.argsort(by_time)[postings.documents], postings.starts[:-1])
-        self.novelty = np.bincount(self.places[by_time[earliest]], minlength=self.blank + 1)  # terms first used there
+        # What brings new words into a memory tends to be news.
+        self.novelty = _damped(np.bincount(self.places[by_time[earliest]], minlength=self.blank + 1), 12)
 
         self.roles = np.array([role for role, _ in corpus.speakers] + [""])
         self.spoken = np.bincount(self.speaker)
@@ -55,6 +57,6 @@ class Transcript:
         around = (OFFSETS[:, None] + places).clip(-1, self.blank)
         return np.where((self._exchange[around] == self._exchange[places]) & (around >= 0), around, self.blank)
 
-    def sitting_of(self, place: int) -> Numbers:
-        number = self.sitting[place]
-        return np.arange(self.sittings[number], self.sittings[number + 1] if place < self.blank else place + 1)
+
+def _damped(counts: Numbers, most: int) -> Floats:
+    return np.log1p(counts.clip(0, most), dtype=np.float32)
