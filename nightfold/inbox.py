@@ -6,6 +6,7 @@ record of them stays in the inbox. That also keeps an old file from coming back 
 
 import hashlib
 import os
+import sqlite3
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
@@ -15,7 +16,7 @@ import msgspec
 from filelock import FileLock
 
 from nightfold.errors import InputError, NightfoldError, UnknownUserError
-from nightfold.formats.files import SIDECARS, is_passed_over, on_disk
+from nightfold.formats.files import SIDECARS, can_list, is_passed_over, on_disk
 from nightfold.formats.reading import Answers
 from nightfold.ingest import Outcome, Report, import_path, settings_of
 from nightfold.storage.disk import names_in, write_atomically
@@ -96,8 +97,11 @@ class _Drop:
             outcome = import_path(
                 self.home, self.path, answers, advance, done={self.files[k] for k in done}, starts=starts
             )
-        except NightfoldError as error:  # one user's trouble stops nobody else
-            outcome = Outcome(Report(self.path, failed=1, faults=[f"{self.path}: {error}"]))
+        except (NightfoldError, UnicodeError, OSError, sqlite3.Error) as error:
+            # One user's trouble stops nobody else. It is not the file's fault, so the drop goes on waiting.
+            self.seen.cause = f"it could not be stored: {error}"
+            self._save()
+            return Outcome(Report(self.path, failed=1, faults=[f"{self.path}: {self.seen.cause}"]), unstored=True)
         report, keys = outcome.report, {file: key for key, file in self.files.items()}
         ends |= {keys[file]: _start(file, size) for file, size in outcome.ends.items() if file in keys}
         done += (keys[file] for file in outcome.whole if file in keys)
@@ -150,7 +154,7 @@ def _start(file: Path, size: int) -> tuple[int, str]:
 def _drops(home: Home) -> Iterator[_Drop]:
     for name in names_in(home.inbox):
         path = home.inbox / name
-        user = name if path.is_dir() else None
+        user = name if can_list(path) else None
         for dropped in [path / inside for inside in names_in(path)] if user else [path]:
             if not is_passed_over(dropped.name) and (dropped.is_file() or dropped.is_dir()):
                 yield _Drop(home, dropped, user)
@@ -193,6 +197,8 @@ def import_inbox(home: Home) -> InboxSummary:
 
 
 def _generic(outcome: Outcome) -> str:
+    if outcome.unstored:
+        return "its messages could not be stored"
     if outcome.unanswered:
         return "it needs an answer: the user, which speaker they are, the order of dates or the day"
     if outcome.report.messages:

@@ -1,6 +1,7 @@
 """Imports one path: finds its logs, reads them, and hands the lines to each user's intake in batches."""
 
 import re
+import sqlite3
 from collections import Counter
 from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import suppress
@@ -63,10 +64,12 @@ class Outcome:
     whole: set[Path] = field(default_factory=set)  # files on disk with messages, all of which are stored
     ends: dict[Path, int] = field(default_factory=dict)  # of logs that can grow: the bytes that are read
     unanswered: bool = False
+    unstored: bool = False
 
 
 def settings_of(home: Home, user_id: str | None) -> UserSettings:
-    with suppress(UnknownUserError, InputError), home.user(user_id or "").store() as store:
+    """The defaults for a user who is unknown. One whose store is damaged fails later, when it is written to."""
+    with suppress(UnknownUserError, InputError, sqlite3.DatabaseError), home.user(user_id or "").store() as store:
         return store.settings
     return UserSettings()
 
@@ -86,36 +89,34 @@ def import_path(
     """
     kept = settings_of(home, answers.user)
     answers = replace(answers, me=answers.me or kept.me, date_order=answers.date_order or kept.date_order)
-    job, before = _Import(home, path.absolute(), answers), 0
+    job = _Import(home, path.absolute(), answers, advance)
     for source in on_disk(path.absolute()):
         size = source.stat().st_size if source.is_file() else 0
         if source not in done:
-            job.read(
-                File(source, size), (starts or {}).get(source, 0), lambda n, s=size, b=before: advance(b + min(n, s))
-            )
-        before += size
+            job.read(File(source, size), (starts or {}).get(source, 0))
+        job.passed += size
     return job.finish(resumed=bool(done or starts))
 
 
 class _Import:
-    def __init__(self, home: Home, path: Path, answers: Answers) -> None:
-        self.home, self.path, self.answers = home, path, answers
+    def __init__(self, home: Home, path: Path, answers: Answers, advance: Callable[[int], None]) -> None:
+        self.home, self.path, self.answers, self.advance = home, path, answers, advance
         self.report = Report(path)
         self.outcome = Outcome(self.report)
         self.intakes: dict[str, Intake] = {}
         self.conversations: set[int] = set()
-        self.held = 0
+        self.held = self.passed = 0
         self.owner_known: dict[str, bool] = {}
 
-    def read(self, source: File, start: int, advance: Callable[[int], None]) -> None:
-        report, passed = self.report, 0
+    def read(self, source: File, start: int) -> None:
+        report = self.report
         failed, unfinished, messages = report.failed, report.skipped[UNFINISHED.reason], report.messages
         for file, item in self._items(source):
             if isinstance(item, Line):
                 if not start or file.position > start:
                     self._hold(item, file)
                 if not report.messages % 500:
-                    advance(passed := max(passed, file.position))
+                    self.advance(self.passed + int(source.size * file.share))
             elif isinstance(item, Skip):
                 report.skipped[item.reason] += item.count
             else:
@@ -126,8 +127,9 @@ class _Import:
 
     def _items(self, source: File) -> Iterator[tuple[File, Item]]:
         """Only reading happens in here, so that a failure to store is never taken for a bad file."""
-        file = source
         try:
+            if source.path.exists() and not (source.path.is_file() or source.path.is_dir()):
+                raise InputError("a pipe or device cannot be imported, as a log is read more than once; save it first")
             for file in unpacked(source):
                 try:
                     yield from ((file, item) for item in self._read(file))
@@ -193,7 +195,7 @@ class _Import:
                     file for file in unpacked(File(source, source.stat().st_size)) if self._format(file) == name
                 ):
                     with suppress(InputError, *UNREADABLE):
-                        # Who speaks does not depend on the dates, and asking for both at once saves a round.
+                        # Who speaks does not depend on the dates.
                         for item in reader(name).read(file, replace(self.answers, date_order="dmy")):
                             if isinstance(item, Line) and item.role == "user":
                                 return True
@@ -205,7 +207,9 @@ class _Import:
         user = (line.user or "").strip() or self.answers.user or ""
         if not (intake := self.intakes.get(user)):
             intake = self.intakes[user] = Intake(self.home.user(user, create=True), zone=self.answers.timezone)
-        self.held += intake.hold(line, file.name)
+        if not (size := intake.hold(line, file.name)):
+            return
+        self.held += size
         self.report.messages += 1
         self.report.roles[line.role] += 1
         self.conversations.add(hash((user, line.conversation or line.channel)))
@@ -231,13 +235,12 @@ class _Import:
             report.new += counts.new
             report.edited += counts.edited
             report.duplicates += counts.duplicates
-            report.messages -= counts.empty
             report.skipped.update({WORDLESS.reason: counts.empty, "messages that were forgotten": counts.forgotten})
         report.skipped = +report.skipped
         report.users, report.conversations = len(admitted), len(self.conversations)
         if dated := [counts for counts in admitted if counts.first <= counts.last]:
             report.first, report.last = min(counts.first for counts in dated), max(counts.last for counts in dated)
-        if not (report.messages or report.failed or resumed or report.skipped.keys() <= {_EMPTY.reason}):
+        if not (report.messages or report.failed or resumed or report.skipped.keys() == {_EMPTY.reason}):
             read_as = f", read as {' and '.join(report.formats)}" if report.formats else ""
             own = "nightfold never reads its own repos and exports back in" if OWN.reason in report.skipped else ""
             self._fail(self.path, Fault(None, own or f"no messages were found in it{read_as}"))
@@ -254,7 +257,7 @@ def _cause(error: Exception) -> str:
 
 
 def _unrecognised(file: File) -> str:
-    if "\0" in file.head:
+    if file.is_binary:
         return "it is not UTF-8 text, a zip or a known database; save a log as UTF-8, and a spreadsheet as CSV"
     if sample(file) and "manifest" in file.path.name.lower():
         return "a manifest holds no messages; download the zips that it lists, and import those"

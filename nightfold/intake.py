@@ -1,6 +1,7 @@
 """The one way in for messages: give each its day and key, redact it, and store it unless it is known."""
 
 import re
+import unicodedata
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
@@ -23,8 +24,11 @@ from nightfold.storage.store import NEVER_READ, Store
 
 # A block that was cut short has no closing mark, and runs to the end of the message.
 _RECALLED = re.compile(rf"{BLOCK_OPEN}.*?(?:{BLOCK_CLOSE}|\Z)", re.DOTALL)
-_CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff\u202a-\u202e\u2066-\u2069\ufeff]")
+_CONTROL = re.compile(
+    "\x1b\\[[0-9;]{0,20}[A-Za-z]|[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff\u202a-\u202e\u2066-\u2069\ufeff]"
+)
 _DIGITS = re.compile(r"\d+")
+_PEOPLE = {"user", "contact"}
 
 
 @dataclass
@@ -62,9 +66,9 @@ _offset = cache(timezone)
 
 def clean(text: str) -> str:
     text = _RECALLED.sub("", text) if BLOCK_OPEN in text else text
-    if text.isprintable():
-        return text.strip()
-    return _CONTROL.sub("", text.replace("\r\n", "\n").replace("\r", "\n")).strip()
+    if not text.isprintable():
+        text = _CONTROL.sub("", text.replace("\r\n", "\n").replace("\r", "\n").replace("\xa0", " "))
+    return unicodedata.normalize("NFC", text).strip()
 
 
 def local_time(time: datetime, zone_name: str | None, settings: UserSettings) -> datetime:
@@ -161,12 +165,12 @@ class _Batch:
         self.admitted.days |= self.days
 
     def admit(self, conversation: str, drafts: Sequence[_Draft], file: str | None) -> None:
-        if self.closed and short_hash(conversation) in self.closed:
-            self.admitted.forgotten += len(drafts)
-            return
         said = sorted(((self._message(draft), draft) for draft in drafts), key=lambda pair: pair[0].time)
         days = [message.day for message, _ in said]
         self.admitted.first, self.admitted.last = min(self.admitted.first, *days), max(self.admitted.last, *days)
+        if self.closed and (until := self.closed.get(short_hash(conversation))):
+            said = [pair for pair in said if pair[0].time.timestamp() > until]
+            self.admitted.forgotten += len(drafts) - len(said)
         known = self._known(message.key for message, _ in said)
         latest = self.store.one("SELECT max(at) FROM messages WHERE conversation = ?", conversation)
         new: list[Message] = []
@@ -179,17 +183,16 @@ class _Batch:
                 message = previous = self._blanked(message)
             else:
                 message = previous = self._blanked(_redacted(message, previous))
-            if stored and draft.twin and not (stored.sealed or self._same(stored, message)):
-                # It has no id and differs only in digits, so it is another message and no edit.
+            if stored and not _may_edit(draft, stored) and not (stored.sealed or self._same(stored, message)):
                 name = short_hash(message.id, message.text, length=12)
-                message = replace(message, id=name, key=short_hash(message.key, name))
+                message = replace(message, id=name if draft.twin else message.id, key=short_hash(message.key, name))
                 known |= self._known([message.key])
                 stored = known.get(message.key)
             if stored:
                 self._insert(new if stored.fresh else [], latest, file)
                 self._revise(stored, message, draft.edited)
             else:
-                known[message.key] = _Stored(message.text, message.role, fresh=True)
+                known[message.key] = _Stored(message.text, message.role, conversation, fresh=True)
                 new.append(message)
             if draft.edited > self.edited.get(message.key, 0):
                 self.edited[message.key] = draft.edited
@@ -208,7 +211,7 @@ class _Batch:
         return Message(key, draft.conversation, name, time, draft.role, draft.text, draft.speaker, draft.channel)
 
     def _known(self, keys: Iterable[str]) -> dict[str, "_Stored"]:
-        sql = f"SELECT key, text, role, sealed, former FROM messages WHERE key {AMONG}"
+        sql = f"SELECT key, text, role, conversation, sealed, former FROM messages WHERE key {AMONG}"
         return {key: _Stored(*rest) for key, *rest in self.store.rows(sql, as_json(list(keys)))}
 
     def _blanked(self, message: Message) -> Message:
@@ -231,7 +234,7 @@ class _Batch:
             self.store.insert(new, file and _without(clean(file), self.marks))
             self.admitted.new += len(new)
             self.days.update(message.day for message in new)
-            self._unsettle(message for message in new if latest and message.time.timestamp() < latest)
+            self._unsettle([message for message in new if message.time.timestamp() < latest] if latest else [])
             new.clear()
 
     def _revise(self, stored: "_Stored", message: Message, edited: float) -> None:
@@ -247,7 +250,7 @@ class _Batch:
         if reworded:
             self.store.reword(message.key, stored.text, message.text)
             stored.text, stored.former = message.text, f"{stored.former}{short_hash(stored.text)} "
-        elif stored.role != message.role and {stored.role, message.role} == {"user", "contact"}:
+        elif {stored.role, message.role} == _PEOPLE:
             self.store.rows("UPDATE messages SET role = ?, read = 0 WHERE key = ?", message.role, message.key)
             self.store.bump("revision")
             stored.role = message.role
@@ -259,17 +262,19 @@ class _Batch:
         self.days.update(message.day for message in changed)
         self._unsettle(changed)
 
-    def _unsettle(self, moved: Iterable[Message]) -> None:
+    def _unsettle(self, moved: Sequence[Message]) -> None:
         """A late or edited message changes what the next ones mean: "yes" gains its question, a number is a code."""
-        store = self.store
+        store, keys = self.store, {message.key for message in moved}
         for message in moved:
             for n, later in enumerate(store.after(message)):
+                if later.key in keys:
+                    continue
                 if n == 0 and (text := redact(later.text, message.text)) != later.text:
                     store.rows("UPDATE messages SET text = ?, read = 0 WHERE key = ?", text, later.key)
                     store.bump("revision")
                     self.days.add(later.day)
                 before = store.before(later, CONTEXT + 1)
-                without = [earlier for earlier in before if earlier.key != message.key]
+                without = [earlier for earlier in before if earlier.key not in keys]
                 if context(before, later) != context(without, later):
                     store.rows("UPDATE messages SET read = 0 WHERE key = ? AND read != ?", later.key, NEVER_READ)
                     self.days.add(later.day)
@@ -278,9 +283,16 @@ class _Batch:
 class _Stored(msgspec.Struct, gc=False):
     text: str
     role: Role
+    conversation: str
     sealed: bool = False
     former: str = ""
     fresh: bool = False  # it came earlier in this batch, and may not be written yet
+
+
+def _may_edit(draft: _Draft, stored: _Stored) -> bool:
+    """Otherwise other words under a known key are another message: its id was derived, or is used twice."""
+    elsewhere = draft.carried and not draft.edited and draft.conversation != stored.conversation
+    return not (draft.twin or elsewhere) and (draft.role == stored.role or {draft.role, stored.role} == _PEOPLE)
 
 
 def _redacted(message: Message, previous: Message | None) -> Message:

@@ -38,6 +38,6 @@ def reader(name: str) -> Format:
 
 
 def format_of(file: File) -> str | None:
-    if "\0" in file.head[:1000] and not file.is_database:
+    if file.is_binary and not file.is_database:
         return None
     return next((name for name in _MODULES if reader(name).recognises(file)), None)

@@ -39,7 +39,8 @@ def _conversation(chat: Record, answers: Answers) -> Iterator[Item]:
     parents = {name: node.get("parent") or above.get(name) for name, node in nodes.items()}
     if (leaf := chat.get("current_node")) not in nodes:
         inner = set(parents.values())
-        leaf = max(reversed(nodes), key=lambda name: (name not in inner, times.get(name) or 0), default=None)
+        ends = {name: times.get(name) or times.get(parents[name]) or 0 for name in nodes if name not in inner}
+        leaf = max(reversed(ends), key=ends.__getitem__, default=None)
     path, others = branch(parents, leaf)
     yield from abandoned(len(others & messages.keys()))
     time = chat.get("create_time") or next(filter(None, map(times.get, path)), None) or chat.get("update_time")

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from typing import Any
 
 from nightfold.formats.documents import read_records, sample
 from nightfold.formats.files import File
@@ -43,7 +44,7 @@ def _message(message: Record, fields: Record) -> Iterator[Item]:
     role, blocks = role_of(message["sender"]), message.get("content") or []
     for n, attached in enumerate(message.get("attachments") or ()):
         if pasted := attached.get("extracted_content"):  # a document is not the user's own word
-            yield from turn("tool", pasted, **fields | {"id": f"{fields['id']}:file-{n}"})
+            yield from turn("tool", pasted, **dict[str, Any](fields, id=f"{fields['id']}:file-{n}"))
     # `text` runs all blocks together, thoughts included.
     thought = any(isinstance(block, dict) and block.get("type") == "thinking" for block in blocks)
     text = text_of(blocks) or ("" if thought else text_of(message.get("text")))

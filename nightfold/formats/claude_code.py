@@ -33,7 +33,7 @@ def read(file: File, answers: Answers) -> Iterator[Item]:
 
 
 def _record(record: Record, session: str) -> Iterator[Item]:
-    role, attached = record.get("type"), record.get("attachment") or {}
+    role, attached = record.get("type", ""), record.get("attachment") or {}
     if attached.get("type") == "queued_command" and attached.get("commandMode", "prompt") == "prompt":
         role, content = "user", attached["prompt"]  # typed while the assistant was working
     elif role in ("user", "assistant"):

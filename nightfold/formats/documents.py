@@ -149,7 +149,8 @@ class Cursor:
             raise InputError(f"the record at line {self.line} is longer than {LONGEST_RECORD:,} characters")
         self._text = ""
         more = self._stream.read(min(max(_CHUNK, len(rest)), LONGEST_RECORD - len(rest)))
-        self._text, self._at, self._file.position = rest + more, 0, self._stream.buffer.tell()
+        self._text, self._at = rest + more, 0
+        self._file.position += len(more)
         return bool(more)
 
     def _move(self, to: int) -> None:

@@ -34,6 +34,15 @@ class File:
     position: int = 0  # bytes read, up to the end of the record at hand
     line: int | None = None  # where that record starts
 
+    @property
+    def share(self) -> float:
+        """How much of the file on disk has been read."""
+        own = min(1, self.position / (self.size or 1))
+        if not self.archive:
+            return own
+        member, last = self.archive.getinfo(self.member), self.archive.infolist()[-1]
+        return (member.header_offset + own * member.compress_size) / (last.header_offset + last.compress_size or 1)
+
     @cached_property
     def name(self) -> str:
         return os.fsencode(self.path).decode(errors="replace")
@@ -79,6 +88,10 @@ class File:
         return self.head.startswith("PK\x03\x04") and not self.path.name.endswith((".docx", ".xlsx", ".pptx"))
 
     @property
+    def is_binary(self) -> bool:
+        return self.head[:1000].count("\0") > 3
+
+    @property
     def is_database(self) -> bool:
         return self.head.startswith("SQLite format 3\0")
 
@@ -105,9 +118,14 @@ def is_passed_over(name: str) -> bool:
     return name.startswith((".", "__MACOSX")) or name.endswith(_DOWNLOADING + SIDECARS) or name == "node_modules"
 
 
+def can_list(path: Path) -> bool:
+    """A folder that is closed to us counts as a file, so that reading it fails in its own name and stops no other."""
+    return path.is_dir() and os.access(path, os.R_OK | os.X_OK)
+
+
 def on_disk(path: Path) -> Iterator[Path]:
     """The file itself, or those under a folder. Links to folders are not followed."""
-    if not path.is_dir():
+    if not can_list(path):
         yield path
         return
     for inside in sorted(path.iterdir()):

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from datetime import UTC, datetime, timedelta
 
-from typedstream.stream import InvalidTypedStreamError, TypedStreamReader
+from typedstream.stream import InvalidTypedStreamError, TypedStreamReader  # type: ignore[import-untyped]
 
 from nightfold.errors import InputError
 from nightfold.formats.files import File

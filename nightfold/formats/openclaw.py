@@ -67,7 +67,7 @@ def _database(file: File, answers: Answers) -> Iterator[Item]:
 def _record(record: Record, session: str, created: object, answers: Answers) -> Iterator[Item]:
     message = record["message"] if record.get("type") == "message" else {}
     time = record.get("timestamp") or message.get("timestamp") or created
-    fields = {"conversation": session, "id": record.get("id"), "time": time, "channel": "openclaw"}
+    fields: Record = {"conversation": session, "id": record.get("id"), "time": time, "channel": "openclaw"}
     if not message:
         text = text_of(record.get("summary") or record.get("content"))
         yield from turn("system", text, kind=Carried, **fields) if text else [BOOKKEEPING]

@@ -6,6 +6,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from datetime import date
 from typing import Any, Literal
+from unicodedata import normalize
 
 from pydantic import ValidationError
 
@@ -40,7 +41,7 @@ class Answers:
 
 def _plain(name: str) -> str:
     """Case, spacing and the punctuation of phone numbers do not tell people apart; an accent or an emoji may."""
-    return re.sub(r"[\s~+()\u200e\u202a-\u202e\u2011-]", "", name).casefold()
+    return re.sub(r"[\s~+()\u200e\u202a-\u202e\u2011-]", "", normalize("NFC", name)).casefold()
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from nightfold.formats.documents import read_records, records, sample
 from nightfold.formats.files import File
 from nightfold.formats.reading import WORDLESS, Answers, Item, Record, Skip
-from nightfold.log import Line
+from nightfold.log import Carried
 
 _MARKUP = re.compile(r"<([@#!]?)([^<>|\s]+)(?:\|([^<>]*))?>")
 _SPOKEN = None, "thread_broadcast", "reply_broadcast", "file_share", "me_message", "bot_message", "file_comment"
@@ -30,7 +30,7 @@ def _people(file: File) -> dict[str, Record]:
     key = users.path, users.size, hash(users.head)
     if key not in _directories:
         _directories.clear()
-        _directories[key] = {user.get("id"): user for _, user in records(users) if isinstance(user, dict)}
+        _directories[key] = {user.get("id", ""): user for _, user in records(users) if isinstance(user, dict)}
     return _directories[key]
 
 
@@ -73,13 +73,12 @@ def read(file: File, answers: Answers) -> Iterator[Item]:
             or sender == "USLACKBOT"
         )
         name = (record.get("original") or message)["ts"]
-        # A thread is a conversation. Its first message stays in the channel, where it was before anybody replied.
-        thread = message.get("thread_ts") or name
-        yield Line(
+        thread = message.get("thread_ts")
+        yield Carried(
             time=name,
             role="tool" if bot else answers.role_of(*names),
             text=text,
-            conversation=file.path.parent.name + ("" if thread == name else f"/{thread}"),
+            conversation=file.path.parent.name + (f"/{thread}" if thread else ""),
             id=name,
             speaker=next(iter(names), None),
             channel="slack",

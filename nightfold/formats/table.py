@@ -2,6 +2,7 @@
 
 import csv
 import json
+import re
 from collections.abc import Iterator
 from dataclasses import replace
 from itertools import islice
@@ -61,6 +62,8 @@ def _rows(file: File) -> Iterator[tuple[int, Record | Fault]]:
 def read(file: File, answers: Answers) -> Iterator[Item]:
     def convert(row: Record) -> Iterator[Item]:
         fields = {"text": ""} | fields_of(row)
+        for name in fields.keys() & {"id", "user", "conversation"}:  # as spreadsheets write whole numbers
+            fields[name] = re.sub(r"^(\d+)\.0$", r"\1", fields[name])
         if "attachments" in fields:
             fields["attachments"] = json.loads(fields["attachments"])
         return line_of(fields, read_time)

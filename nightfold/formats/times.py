@@ -63,7 +63,7 @@ def _spelt(text: str, order: Callable[[], DateOrder]) -> datetime:
     try:
         if not re.search(r"\d{4}|[A-Za-z]{3}", plain) or re.fullmatch(r"[\d.,]{1,7}|\d+[.,]\d+(?:E\S+)?", plain):
             raise ValueError
-        time, again = (parser.parse(plain, datetime(2000 + n, n, n), tzinfos=_zone) for n in (1, 3))
+        time, again = (parser.parse(plain, default=datetime(2000 + n, n, n), tzinfos=_zone) for n in (1, 3))
         if time != again:
             raise ValueError
     except InputError:

@@ -23,7 +23,8 @@ _START = re.compile(
 _SPEAKER = re.compile(r"""(?P<name>(?:[^:\n"“„«]|["“„«][^:\n"”“»]*["”“»]){1,100}):(?!//) ?""")
 _MEDIA = re.compile(
     r"<[^<>\n]{0,40}(?:omit|omis|omess|ausgeschlossen|weggelaten|ocult)[^<>\n]{0,20}>|\u200e<[^<>\n]+>"
-    r"|\A\u200e?\S+\.\w{2,4} \([^()\n]{4,30}\)$|<This message was edited>|\u200e[^\n\u200e]{0,40}omitted$"
+    r"|\A\u200e?\S{1,200}\.(?:jpe?g|png|webp|gif|mp[34]|opus|m4a|pdf|vcf|docx?|xlsx?) \([^()\n]{4,30}\)$"
+    r"|<This message was edited>|\u200e[^\n\u200e]{0,40}omitted$"
     r"|\A\u200e?(?:null|This message was deleted\.?|You deleted this message\.?)\Z",
     re.MULTILINE,
 )
@@ -71,6 +72,7 @@ def _time(start: re.Match[str], order: DateOrder) -> datetime:
 
 def _message(start: re.Match[str], body: str, title: str, order: DateOrder, answers: Answers) -> Iterator[Item]:
     fields = {"conversation": title, "time": _time(start, order), "channel": "whatsapp"}
+    body = "\n".join(map(str.rstrip, body.split("\n")))
     speaker = _SPEAKER.match(body)
     text = _MEDIA.sub("", body[speaker.end() if speaker else 0 :].strip()).strip()
     notice = not speaker or text.startswith("\u200e")  # an iPhone gives notices a speaker, and this mark
