@@ -6,10 +6,15 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from nightfold.context import BUDGET, RELEVANT, compose
+from nightfold.library import Change, Library, Match, Patch
 from nightfold.model import Fact, Hit
 from nightfold.provenance import Provenance, explain
 from nightfold.reading import Reading
+from nightfold.review import Doubt, review
 from nightfold.storage.home import Home
+from nightfold.tally import Tally, tally
+from nightfold.todos import Todo, todos
 
 if TYPE_CHECKING:
     from nightfold.search.searcher import Searcher
@@ -45,6 +50,58 @@ class Memory:
         """Facts, digests and messages, best first; nothing when the query is unrelated to all that is stored."""
         with self.reading.view(as_of) as view:
             return self._searcher.search(view, query, limit, history)
+
+    def context(self, query: str | None = None, budget: int = BUDGET, conversation: str | None = None) -> str:
+        """A block for a system prompt, of at most `budget` tokens. It recaps the named or latest conversation."""
+        with self.reading.view() as view:
+            relevant = self._searcher.relevant(view, query, RELEVANT) if query and query.strip() else []
+            return compose(view, budget, conversation, relevant)
+
+    def todos(self, history: bool = False) -> list[Todo]:
+        """Open tasks, the most pressing first. `history` adds those that were done or dropped."""
+        with self.reading.view() as view:
+            return todos(view, history)
+
+    def tally(self, label: str = "", first: date | None = None, last: date | None = None) -> list[Tally]:
+        """Adds measurements up, a tally for each unit. The label may name the period: "coffee in June"."""
+        with self.reading.view() as view:
+            return tally(view, label, first, last)
+
+    def review(self) -> list[Doubt]:
+        """Facts worth asking the user about: those that conflict, are overdue or have gone stale."""
+        with self.reading.view() as view:
+            return review(view)
+
+    def buckets(self) -> dict[str, str]:
+        """The user's own topics, with their descriptions."""
+        with self.reading.view() as view:
+            own = view.store.settings.buckets
+            return {key: view.veiled(about) for key, about in own.items() if not view.veil.covers(key)}
+
+    def notes(self, folder: str = "") -> list[str]:
+        """The paths of the notes in a folder and all below it."""
+        with self.reading.view() as view:
+            return Library(self.user, view).paths(folder)
+
+    def read(self, path: str, commit: str | None = None) -> str:
+        """A note as it is, or as it was at a commit."""
+        with self.reading.view() as view:
+            return Library(self.user, view).read(path, commit)
+
+    def grep(self, pattern: str, folder: str = "", limit: int = 50) -> list[Match]:
+        """The lines of notes that match a regular expression, whatever their case."""
+        with self.reading.view() as view:
+            return Library(self.user, view).grep(pattern, folder, limit)
+
+    def history(self, path: str = "", limit: int = 20, day: date | None = None) -> list[Change]:
+        """The commits that changed a note, a folder or anything, newest first; with `day`, those for that day."""
+        with self.reading.view() as view:
+            return Library(self.user, view).history(path, limit, day)
+
+    def diff(self, path: str = "", commit: str | None = None, since: str | None = None) -> list[Patch]:
+        """What a commit changed, by default the last to touch `path`. With `since`, all changes after that commit."""
+        with self.reading.view() as view:
+            return Library(self.user, view).diff(path, commit, since)
 
     @cached_property
     def _searcher(self) -> "Searcher":

@@ -14,7 +14,8 @@ MODULES = {
     "demo": ["demo"],
     "running": ["run", "ui"],
     "importing": ["import"],
-    "reading": ["search", "facts", "why"],
+    "reading": ["search", "context", "facts", "todos", "tally", "why", "history", "export"],
+    "serving": ["mcp"],
     "changing": ["remember", "correct", "forget", "user"],
     "operating": ["status", "sql", "doctor"],
 }

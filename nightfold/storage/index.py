@@ -108,7 +108,8 @@ class Index(Database):
         return [(fact.since, fact.until) for fact in self.facts("note = ?", f"{FOLDERS['procedure']}/{FINDINGS}")]
 
     def veil(self) -> Veil:
-        withheld, hidden = self.observations("withheld IS NOT NULL"), self.observations("withheld = 'hidden'")
+        withheld = self.observations("withheld IN ('struck', 'hidden')")  # IS NOT NULL would scan the whole table
+        hidden = self.observations("withheld = 'hidden'")
         phrases = sorted({o.about for o in hidden if o.kind != "forget" and o.about})
         return Veil(frozenset(o.id for o in withheld), frozenset(o.sources[0].key for o in hidden), tuple(phrases))
 

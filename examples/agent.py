@@ -1,0 +1,55 @@
+"""A chat agent with memory: it injects context, offers the tools, and logs its turns for the next run to learn from.
+
+nightfold user ada --timezone Europe/Oslo
+python examples/agent.py ada        # with OPENAI_API_KEY, and OPENAI_BASE_URL for another provider
+"""
+
+import sys
+import uuid
+from datetime import datetime
+from typing import Any
+
+from openai import OpenAI
+
+from nightfold import Memory, tools
+from nightfold.intake import Intake
+from nightfold.log import Line
+from nightfold.model import Role
+
+MOST_ROUNDS = 8  # of tool calls in one turn
+
+
+class Agent:
+    def __init__(self, user: str) -> None:
+        self.memory, self.client, self.conversation = Memory(user), OpenAI(), uuid.uuid4().hex
+        self.messages: list[Any] = []
+
+    def answer(self, request: str) -> str:
+        system = {"role": "system", "content": f"You are a personal assistant.\n\n{self.memory.context(request)}"}
+        self.log("user", request)
+        self.messages.append({"role": "user", "content": request})
+        for round_ in range(MOST_ROUNDS + 1):
+            completion = self.client.chat.completions.create(
+                model=self.memory.user.home.settings.model,
+                messages=[system, *self.messages],
+                tools=tools.openai_tools(),
+                tool_choice="auto" if round_ < MOST_ROUNDS else "none",
+            )
+            self.messages.append(reply := completion.choices[0].message)
+            if not reply.tool_calls:
+                break
+            for call in reply.tool_calls:
+                result, _ = tools.call(self.memory, call.function.name, call.function.arguments)
+                self.messages.append({"role": "tool", "tool_call_id": call.id, "content": result})
+        self.log("assistant", reply.content or "")
+        return reply.content or ""
+
+    def log(self, role: Role, text: str) -> None:
+        line = Line(time=datetime.now().astimezone(), role=role, text=text, conversation=self.conversation)
+        Intake(self.memory.user).add([line])
+
+
+if __name__ == "__main__":
+    agent = Agent(sys.argv[1])
+    for request in sys.stdin:
+        print(agent.answer(request.strip()), flush=True)
