@@ -141,7 +141,6 @@ def _mark(user: User, store: Store, marked: Iterable[date]) -> None:
     """Runs inside a transaction of the store, as imports do, so that no marker of theirs is lost."""
     waiting = store.waiting()
     user.home.pending.clear(user.key, (day for day in marked if day not in waiting))
-    if user.index.exists():
-        with Index(user.index, create=False) as index:
-            for day in index.expiries()[:1]:
-                user.home.pending.mark(user.key, day, due=datetime.combine(day, time.min, store.zone()))
+    with suppress(sqlite3.DatabaseError), Index(user.index, create=False) as index:  # there may be none yet
+        for day in index.expiries()[:1]:
+            user.home.pending.mark(user.key, day, due=datetime.combine(day, time.min, store.zone()))

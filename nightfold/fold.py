@@ -159,6 +159,9 @@ def _step(said: Observation, linked: list[tuple[_Thread, Relation]], states: boo
             if own and thread.status == "superseded":
                 thread.successor = own
                 own.replaced.append(thread)
+        elif relation == "replaces" and own and thread.status == "ended" and thread.closers[-1].time == said.time:
+            thread.status, thread.successor = "superseded", own  # "I left Acme and joined Globex"
+            own.replaced.append(thread)
     return own
 
 

@@ -109,8 +109,8 @@ def _plan(writer: Writer, selection: Selection) -> _Plan:
     for key, message in messages.items():
         if mentions(message.text, selection.phrases):
             spans[key] += (span for phrase in phrases for span in phrase.spans(message.text))
-    things = [o for o in everything if o.id in chosen and o.kind != "forget" and o.about]
-    for key, span in _echoes(things, messages.values()):
+    things = [o for o in everything if o.id in chosen and o.about]
+    for key, span in _echoes(things, messages.values(), [o for o in everything if o.id not in chosen]):
         spans[key].append(span)
 
     def goes(o: Observation) -> bool:
@@ -145,17 +145,29 @@ def _plan(writer: Writer, selection: Selection) -> _Plan:
     return plan
 
 
-def _echoes(things: Sequence[Observation], messages: Iterable[Message]) -> Iterable[tuple[str, tuple[int, int]]]:
-    """Sentences in which the assistant or a tool repeats the thing: that day, or ever, if it identifies the user."""
-    for message in (m for m in messages if things and m.role not in ("user", "contact")):
+def _echoes(
+    things: Sequence[Observation], messages: Iterable[Message], others: Sequence[Observation]
+) -> Iterable[tuple[str, tuple[int, int]]]:
+    """Where else a fact's thing is named: in its conversation, and by the assistant later on if it identifies the user."""
+    for message in messages if things else ():
+        person = message.role in ("user", "contact")
         abouts = [
             o.about
             for o in things
-            if (o.topic in ATTRIBUTES and o.time <= message.time)
-            or (o.sources[0].conversation, o.day) == (message.conversation, message.day)
+            if (o.sources[0].conversation, o.day) == (message.conversation, message.day)
+            or (not person and o.topic in ATTRIBUTES and o.time <= message.time)
         ]
-        if mentions(message.text, abouts):
+        if not mentions(message.text, abouts):
+            continue
+        if not person:
             yield from ((message.key, s.span()) for s in _SENTENCE.finditer(message.text) if mentions(s[0], abouts))
+            continue
+        # What a person said of it in another statement stays, with that statement.
+        quotes = [o.quote for o in others if o.sources[0].key == message.key and o.kind != "summary"]
+        kept = [(at, at + len(quote)) for quote in quotes if (at := message.text.find(quote)) >= 0]
+        for start, end in (span for about in abouts for span in Phrase.of(about).spans(message.text)):
+            if not any(start < last and first < end for first, last in kept):
+                yield message.key, (start, end)
 
 
 def _erase(writer: Writer, plan: _Plan) -> None:
@@ -197,7 +209,7 @@ def _stub(writer: Writer, o: Observation, plan: _Plan) -> Observation | None:
     )
     retracts, name = (
         o.retracts or any(relation == "replaces" for _, relation in kept),
-        short_hash(time.time_ns(), o.id, length=8),
+        short_hash(o.sources[0].key, kept, length=8),
     )
     kind = o.kind if o.kind == "forget" else "fact"
     return (

@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from datetime import date
 from typing import Any
@@ -42,6 +42,11 @@ def touched(user: User) -> tuple[bool, int]:
         if changed > seen:
             return True, looked
     return False, looked
+
+
+def touched_since_seen(user: User, paths: Iterable[str]) -> bool:
+    files = [file for path in paths if (file := user.repo / path).exists()]
+    return bool(files) and max(file.stat().st_ctime_ns for file in files) > user.seen.stat().st_mtime_ns
 
 
 def _change_times(folder: str) -> Iterator[int]:
@@ -96,12 +101,14 @@ def take_in(user: User, store: Store, projection: Projection) -> str | None:
     index.db.executemany("UPDATE files SET hash = '' WHERE path = ?", [(path,) for path in ours])
     projection.change.everything = True
     if not (uncommitted := [path for path in ours if path in standing.changed]):
+        user.seen.touch()
         return standing.head
     for path in uncommitted:  # a secret typed into a note must not reach git
         if (file := user.repo / path).exists() and (cleared := redact(text := file.read_text("utf-8-sig"))) != text:
             file.write_text(cleared, "utf-8")
     with landing.guard(user):
         repo.run("commit", "--quiet", "--allow-empty", "--message", "Edit notes by hand", "--", *uncommitted)
+    user.seen.touch()
     return repo.run("rev-parse", "HEAD")
 
 
@@ -147,8 +154,9 @@ def _state(user: User, store: Store, index: Index, notes: Notes, path: str, edit
 
 def reading_of(user: User, store: Store, text: str, fact: Fact | None = None) -> dict[str, Any]:
     """What a person's text names, its stance and its day. The local model reads it, whichever the engine: it is free."""
+    text = redact(text)
     fields: dict[str, Any] = {"about": " ".join(text.rstrip(".").split()[:8])}
-    read: Observation | None = describe(redact(text), store.now(), user.home.settings)
+    read: Observation | None = describe(text, store.now(), user.home.settings)
     if read:
         fields["about"] = read.about
         fields |= {"stance": read.stance} if read.stance and (not fact or fact.kind == "preference") else {}

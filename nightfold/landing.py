@@ -36,7 +36,8 @@ def guard(user: User) -> Iterator[None]:
 
 def record(store: Store, steps: Sequence[Step], commits: Sequence[str]) -> None:
     """Call inside a transaction of the store."""
-    epoch = store.get("epoch", 0)
+    if not (epoch := store.get("epoch")):
+        store.set("epoch", epoch := time.time_ns())
     placed = [(step, {"commit": commit, "epoch": epoch}) for step, commit in zip(steps, commits, strict=True)]
     store.post("commit_rows", [step.counts | place for step, place in placed])
     store.post("lineage_rows", [row | place for step, place in placed for row in step.lineage])

@@ -15,7 +15,7 @@ from nightfold.advance import Advance, Step
 from nightfold.answers import Answers
 from nightfold.engines import Engine
 from nightfold.errors import AnswerError, CapError, EditError, NightfoldError
-from nightfold.hand_edits import take_in
+from nightfold.hand_edits import take_in, touched_since_seen
 from nightfold.intake import request_run
 from nightfold.notes.checks import faults
 from nightfold.notes.layout import Filing
@@ -92,6 +92,10 @@ class Writer:
             if not taken:
                 index.db.rollback()
                 return failed
+            if parent and touched_since_seen(self.user, {path for step in steps for path in step.commit.files}):
+                index.db.rollback()  # somebody edited a note meanwhile: take that in, and do these days again
+                stamps |= {day: stamp for day, stamp in taken.items() if stamp}
+                return True
             self._land(parent, steps, partial(self._finish, advance, taken))
         return following() is not None
 

@@ -57,11 +57,11 @@ def say(home):
 
 
 @pytest.fixture
-def run(home, engine):
+def run(engine):
     """Consolidates what is pending, without Dagster, and insists that it all worked unless told otherwise."""
 
     def consolidate_pending(today=None, using=None, fails=False):
-        mark_hand_edits(home)
+        mark_hand_edits(home := Home())
         report = consolidate(home, using or engine, home.pending.due(), "test-run", today=today and day(today))
         assert bool(report.failed) == fails, [user_status(User(home, key), []).cause for key in report.failed]
         assert not report.faults

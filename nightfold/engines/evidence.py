@@ -1,14 +1,17 @@
 """What holds for every engine's observations: who may claim what, and that "remember that" always sticks."""
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
+
+from msgspec.structs import replace as amended
 
 from nightfold.digest import shorten
 from nightfold.engines import Reading
 from nightfold.model import DIRECT, FORGOTTEN, USER, Message, Observation, observation_id
 from nightfold.phrases import words
 from nightfold.redact import MARK, redact
+from nightfold.vocabulary import STOP_WORDS
 from nightfold.voice import Voice, restate
 
 REMEMBER = re.compile(
@@ -18,6 +21,7 @@ REMEMBER = re.compile(
     re.IGNORECASE,
 )
 LONGEST_CLAIM = 1000
+_FILLERS = frozenset("please pls thanks ok okay btw lol remember future reference later next time".split())
 
 
 def asked_to_remember(message: Message) -> Iterator[str]:
@@ -46,20 +50,26 @@ def vetted(reading: Reading, engine: str) -> Reading:
     kept = [observation for observation in reading.observations if permitted(observation, messages)]
     rejected = reading.rejected + len(reading.observations) - len(kept)
     for message in reading.messages:
-        kept += (o for o in _missed(message, kept, engine) if permitted(o, messages))
+        for claim in asked_to_remember(message):
+            kept = _with_claim(kept, _verbatim(message, claim, engine), messages)
     return replace(reading, observations=kept, rejected=rejected)
 
 
-def _missed(message: Message, observed: Sequence[Observation], engine: str) -> list[Observation]:
-    missed = []
-    for claim in asked_to_remember(message):
-        quotes = [o.quote for o in observed if o.sources[0].key == message.key and o.kind != "summary"]
-        if not any(quote in claim or claim in quote for quote in quotes):
-            quote, about = claim[:LONGEST_CLAIM], " ".join(claim.split()[:8])
-            text = restate(shorten(claim, LONGEST_CLAIM), Voice())
-            missed.append(
-                Observation(
-                    observation_id(message, quote), message.time, (message.source,), quote, engine, "fact", text, about
-                )
-            )
-    return missed
+def _verbatim(message: Message, claim: str, engine: str) -> Observation:
+    quote, about = claim[:LONGEST_CLAIM], " ".join(claim.split()[:8])
+    text = restate(shorten(claim, LONGEST_CLAIM), Voice())
+    return Observation(
+        observation_id(message, quote), message.time, (message.source,), quote, engine, "fact", text, about
+    )
+
+
+def _with_claim(kept: list[Observation], asked: Observation, messages: Mapping[str, Message]) -> list[Observation]:
+    """The engine's reading stands if it leaves out none of the words that matter. Otherwise the user's own do."""
+    own = [o for o in kept if o.sources[0] == asked.sources[0] and o.kind != "summary"]
+    own = [o for o in own if o.quote in asked.quote or asked.quote in o.quote]
+    left_out = set(words(asked.quote)) - STOP_WORDS - _FILLERS - {word for o in own for word in words(o.quote)}
+    if (own and not left_out) or not permitted(asked, messages):
+        return kept
+    if len(own) == 1:  # its kind, subject and dates still hold
+        asked = amended(own[0], id=asked.id, quote=asked.quote, text=asked.text)
+    return [*(o for o in kept if o not in own), asked]

@@ -76,8 +76,8 @@ def _continued(claim: Tagged, before: Tagged | None, message: Message) -> Tagged
 
 def _resolved(claim: Tagged, previous: Message | None) -> str | None:
     """The claim in the speaker's own voice, with what it leans on written in. None when that cannot be found."""
-    text, who = claim.quote, claim.person or (claim.relation and f"my {claim.relation}")
-    if not claim.about or (claim.person_pronoun and not who):
+    text, who = claim.wording or claim.quote, claim.person or (claim.relation and f"my {claim.relation}")
+    if claim.unresolved:
         return None
     if claim.answer and previous and previous.text.rstrip().endswith("?"):
         question = sentences(previous.text)[-1]
@@ -90,7 +90,10 @@ def _resolved(claim: Tagged, previous: Message | None) -> str | None:
     elif claim.person_pronoun:
         owns = r"his|their|its|her(?= (?!to|for|and|at|in|on|a|the|so|about)\b\w)"
         text = re.sub(
-            rf"\b(?=(?P<owns>{owns})\b)?{claim.person_pronoun}\b", lambda f: who + "'s" * bool(f["owns"]), text, count=1
+            rf"\b(?=(?P<owns>{owns})\b)?{claim.person_pronoun}\b",
+            lambda f: who + "'s" * bool(f["owns"] or f[0].lower().endswith("hes")),
+            text,
+            count=1,
         )
     if claim.pronoun:
         text = re.sub(rf"\b{claim.pronoun}\b", lambda _: claim.about, text, count=1)
@@ -127,12 +130,11 @@ def _observation(claim: Tagged, message: Message, previous: Message | None, nth:
         ) + timedelta(1)
     value = unit = None
     if label == "measure":
-        at = said.find(claim.about)
         amounts = [amount for amount in find_amounts(said) if amount.unit] or find_amounts(said)
         if not amounts:
             label = "event"
         else:
-            amount = amounts[0] if not nth else min(amounts, key=lambda a: abs(a.span[0] - at))
+            amount = amounts[0]
             value, unit, happens = amount.value, amount.unit, happens or message.day
 
     subject, relation, speaker = claim.person if not own else USER, claim.relation, "the user"

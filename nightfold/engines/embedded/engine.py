@@ -13,7 +13,7 @@ from nightfold.engines.embedded.inputs import leans_back
 from nightfold.engines.embedded.network import Network, load_network
 from nightfold.engines.embedded.screen import Screen
 from nightfold.engines.embedded.tagging import Tagged, tag
-from nightfold.episodes import asks
+from nightfold.episodes import asks, context
 from nightfold.model import Episode, Fact, Message, Observation, Sentence
 from nightfold.settings import Settings
 
@@ -39,6 +39,10 @@ def _passages(text: str) -> Iterator[tuple[int, str]]:
             yield stretch.start() + start + piece.start(), piece[0]
 
 
+def _speech(message: Message) -> bool:
+    return message.role in MOST_PASSAGES and not is_silent(message)
+
+
 class EmbeddedEngine:
     name, concurrency = claims.NAME, 1
 
@@ -57,16 +61,31 @@ class EmbeddedEngine:
         observations: list[Observation] = []
         unreadable = []
         for episode in episodes:
-            previous = next((m for m in reversed(episode.earlier) if m.role in MOST_PASSAGES), None)
-            for message in (m for m in episode.messages if m.role in MOST_PASSAGES and not is_silent(m)):
-                if message.role != "assistant" and self._screen.foreign(message.text):
+            before = list(episode.earlier)
+            for message in episode.messages:
+                if _speech(message) and message.role != "assistant" and self._screen.foreign(message.text):
                     unreadable.append(message.key)
-                else:
-                    observations += claims.observations(self._tagged(message, previous), message, previous)
-                previous = message
+                elif _speech(message):
+                    observations += self._observe(message, before)
+                before.append(message)
         yield Reading(
             [message for episode in episodes for message in episode.messages], observations, unreadable=unreadable
         )
+
+    def _observe(self, message: Message, before: Sequence[Message]) -> Iterator[Observation]:
+        earlier = [m for m in context(before, message) if _speech(m)]
+        previous = earlier[-1] if earlier else None
+        found = list(self._tagged(message, previous))
+        # "She lives in Porto" may look past the assistant's reply, to what the speaker said before it.
+        own = next((m for m in reversed(earlier) if (m.role, m.speaker) == (message.role, message.speaker)), None)
+        if own and own is not previous and any(claim.unresolved for claim in found):
+            again = list(self._tagged(message, own))
+            found, previous = (
+                (again, own)
+                if sum(not c.unresolved for c in again) > sum(not c.unresolved for c in found)
+                else (found, previous)
+            )
+        return claims.observations(found, message, previous)
 
     def _tagged(self, message: Message, previous: Message | None) -> Iterator[Tagged]:
         speaker = "assistant" if message.role == "assistant" else "user"

@@ -2,23 +2,40 @@
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from itertools import pairwise
 
 import numpy as np
 
 from nightfold.engines.embedded.inputs import ASSISTANT_LABELS, HEADS
 from nightfold.engines.embedded.network import Network, Odds, chances
+from nightfold.vocabulary import topic_of
 
 CLAIMED = 0.5
 LONGEST_ABOUT = 8
 _LABELS, _TOPICS = HEADS["label"], HEADS["topic"]
 _BY_ASSISTANT = np.isin(_LABELS, ASSISTANT_LABELS)
-_PRONOUN = re.compile(r"it|its|that|this|them|those|these|they|their|he|she|him|her|his|there|one", re.IGNORECASE)
+_PRONOUN = re.compile(
+    r"it|its|that|this|them|those|these|they|their|he|she|hes|shes|him|her|his|there|one", re.IGNORECASE
+)
 _BARE_ANSWER = re.compile(
     r"(?P<yes>y(?:es|eah?|ep|up|a)|sure|ok(?:ay)?|correct|right|exactly|definitely|absolutely|indeed|please)|n(?:o|ope|ah)",
     re.IGNORECASE,
 )
 _LOOSE = re.compile(r"and|but|so|or|then|also|plus|though|btw|lol|\n|[,;:.!?–—-]", re.IGNORECASE)
+
+_AND = re.compile(r",? (?:and|or|&) |, ")
+_LISTED = ("like", "dislike", "over")
+_LEAD_IN = re.compile(
+    r"(?:(?:since|because|as(?= (?:i|my|we)\b)|given that|honestly|actually|anyway|well|oh|tbh|fyi|for the record|by the way|speaking of [^,]+,"
+    r"|(?:please )?(?:remember|note)(?: that|(?= (?:i|my|we|our)\b))|that(?= (?:i|my|we|our)\b)|(?:now|lately|recently),?(?= (?:i|we)\b))[,:]? +)*",
+    re.IGNORECASE,
+)
+_NAME_BEFORE, _NAME_AFTER = (
+    re.compile(r"(?:\b(?!(?:I|My|Our|The|And|But|So|Also)\b)[A-Z][a-z]+ )?$"),
+    re.compile(r"(?: [A-Z][a-z]+\b)*"),
+)
+SURE_ATTRIBUTE = 0.5
 
 Range = tuple[int, int]  # of words
 
@@ -30,6 +47,7 @@ class Tagged:
     label: str
     topic: str
     about: str
+    wording: str = ""  # when it is not all of the quote
     pronoun: str = ""  # the word in the quote that stands for `about`
     person: str = ""
     person_pronoun: str = ""
@@ -38,6 +56,10 @@ class Tagged:
     answer: bool = False
     yes: bool | None = None  # for an answer that is only a yes or a no
     leans_back: bool = False  # something in it was resolved from the message before
+
+    @property
+    def unresolved(self) -> bool:
+        return not self.about or bool(self.person_pronoun and not (self.person or self.relation))
 
 
 def _runs(inside: np.ndarray, begins: np.ndarray | None = None) -> list[Range]:
@@ -66,6 +88,18 @@ class _Half:
     def said(self, run: Range) -> str:
         return self.text[slice(*self.span(run))]
 
+    def name(self, run: Range) -> str:
+        """With the rest of the name, if only part was marked."""
+        start, end = self.span(run)
+        before, after = _NAME_BEFORE.search(self.text[:start]), _NAME_AFTER.match(self.text[end:])
+        opens = before and re.search(r"(?:^|[.!?] )$", self.text[: before.start()])  # any word has a capital there
+        whole = before and after and self.text[start].isupper() and not _PRONOUN.fullmatch(self.text[start:end])
+        return (
+            f"{'' if opens else before[0]}{self.text[start:end]}{after[0]}"
+            if whole and before and after
+            else self.text[start:end]
+        )
+
     def trimmed(self, run: Range) -> Range:
         first, last = run
         while last - first > 1 and _LOOSE.fullmatch(self.text[slice(*self.words[first][:2])]):
@@ -92,20 +126,45 @@ def tag(network: Network, earlier: str, text: str, *, assistant: bool = False) -
     if (inside := 1 - extent[:, 0]).max() < CLAIMED:
         return
     context, about = _Half(earlier, shown.words[0], odds), chances(half.odds, "about")
-    for claim in _claims(half, inside, extent[:, 1] > extent[:, 2], 1 - about[:, 0]):
-        named = 1 - about[slice(*claim), 0]
-        things = [(claim[0] + a, claim[0] + b) for a, b in _runs(named >= 0.5, about[slice(*claim), 1] > 0.8)]
-        surest = half.best(1 - about[:, 0], claim, 0)
-        assert surest
-        first = _read(half, context, claim, surest[1], assistant)
-        if (
-            first.label in ("like", "dislike", "over", "measure") and len(things) > 1
-        ):  # a list, or a swap of one for another
-            yield from {
-                t.about: t for t in (_read(half, context, claim, thing, assistant) for thing in things)
-            }.values()
-        else:
-            yield first
+    named = 1 - about[:, 0]
+    for whole in _claims(half, inside, extent[:, 1] > extent[:, 2], named):
+        for claim in _by_stance(half, whole, named):
+            surest = half.best(named, claim, 0)
+            assert surest
+            first, items = _read(half, context, claim, surest[1], assistant), _things(named, claim)
+            between = [half.text[half.span(a)[1] : half.span(b)[0]] for a, b in pairwise(items)]
+            if first.label not in _LISTED or first.answer or not between or not all(map(_AND.fullmatch, between)):
+                yield first
+                continue
+            # "I love jazz and techno" is two tastes, and either can change without the other.
+            head, tail = (
+                half.text[first.start : half.span(items[0])[0]],
+                half.text[half.span(items[-1])[1] : half.span(claim)[1]],
+            )
+            for item in items:
+                yield replace(
+                    _read(half, context, claim, item, assistant),
+                    label=first.label,
+                    wording=head + half.said(item) + tail,
+                )
+
+
+def _things(named: np.ndarray, claim: Range) -> list[Range]:
+    return [(claim[0] + first, claim[0] + last) for first, last in _runs(named[slice(*claim)] >= 0.5)]
+
+
+def _by_stance(half: _Half, claim: Range, named: np.ndarray) -> Iterator[Range]:
+    """Cuts a claim where it goes on to say something else of another thing."""
+    start, labels = claim[0], chances(half.odds, "label")
+    for one, other in pairwise(_things(named, claim)):
+        said = [_LABELS[labels[slice(*thing)].mean(axis=0).argmax()] for thing in (one, other)]
+        gap = range(one[1], other[0])
+        joints = [n for n in gap if _LOOSE.fullmatch(half.text[slice(*half.words[n][:2])])]
+        if gap and (said[0] != said[1] or said[0] == "measure") and (joints or {*said} == {"like", "dislike"}):
+            cut = joints[0] if joints else gap[0]
+            yield half.trimmed((start, cut))
+            start = cut
+    yield half.trimmed((start, claim[1]))
 
 
 def _claims(half: _Half, inside: np.ndarray, begins: np.ndarray, named: np.ndarray) -> list[Range]:
@@ -132,7 +191,7 @@ def _joined(half: _Half, end: int, start: int) -> bool:
 def _read(half: _Half, context: _Half, claim: Range, thing: Range, assistant: bool) -> Tagged:
     def decided(head: str) -> np.ndarray:
         chance = chances(half.odds, head)
-        return 2 * chance[slice(*thing)].mean(axis=0) + chance[slice(*claim)].mean(axis=0)  # type: ignore[no-any-return]
+        return (2 * chance[slice(*thing)].mean(axis=0) + chance[slice(*claim)].mean(axis=0)) / 3  # type: ignore[no-any-return]
 
     def referent(column: int, before: int) -> tuple[str, bool]:
         places = ((half, (0, before)), (context, (0, len(context.words))))
@@ -146,7 +205,7 @@ def _read(half: _Half, context: _Half, claim: Range, thing: Range, assistant: bo
 
     who = chances(half.odds, "who")
     person, org, relation = (half.best(who[:, column], claim, 0.5) for column in (1, 2, 3))
-    name = half.said(found[1]) if (found := person or org) else ""
+    name = half.name(found[1]) if (found := person or org) else ""
     name, about = re.sub(r"['’](?:s|ll|d|ve|re)$", "", name), half.said(half.trimmed(thing))
     answer, bare = bool(decided("answer").argmax()), _BARE_ANSWER.fullmatch(about)
     pronoun, person_pronoun, back, also_back = "", "", False, False
@@ -154,11 +213,14 @@ def _read(half: _Half, context: _Half, claim: Range, thing: Range, assistant: bo
         pronoun, (about, back) = word, referent(1, thing[0])
     if found and _PRONOUN.fullmatch(name):
         person_pronoun, (name, also_back) = name, referent(2, found[1][0])
+    labels, topics = decided("label") * (assistant == _BY_ASSISTANT), decided("topic")
+    topic, quote = _TOPICS[int(topics.argmax())], half.said(claim)
+    lead_in = len(found_lead[0]) if (found_lead := _LEAD_IN.match(quote)) and found_lead[0] != quote else 0
     return Tagged(
-        start=half.span(claim)[0],
-        quote=half.said(claim),
-        label=_LABELS[int((decided("label") * (assistant == _BY_ASSISTANT)).argmax())],
-        topic=_TOPICS[int(decided("topic").argmax())],
+        start=half.span(claim)[0] + lead_in,
+        quote=quote[lead_in:],
+        label=_LABELS[int(labels.argmax())],
+        topic=topic if topics.max() >= SURE_ATTRIBUTE else topic_of(topic),
         about=" ".join(about.split()[:LONGEST_ABOUT]).strip("\"'“”‘’"),
         pronoun=pronoun,
         person=name,

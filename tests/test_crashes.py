@@ -1,0 +1,152 @@
+"""After a kill, a full disk, an overlap or a restore, the next run needs no repair by hand."""
+
+import json
+import random
+import shutil
+import signal
+import tarfile
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from datetime import date, timedelta
+
+import crashes
+import pytest
+from lives import life
+from repos import files, places_holding
+from scripted import Scripted
+
+from nightfold import Memory
+from nightfold.consolidate import consolidate
+from nightfold.doctor import examine
+from nightfold.intake import Intake
+from nightfold.storage import ledger, repo
+from nightfold.storage.home import Home
+
+
+@pytest.mark.parametrize("operation", crashes.OPERATIONS)
+def test_a_kill_or_a_full_disk_loses_and_doubles_nothing(tmp_path, operation):
+    crashes.prepare(template := tmp_path / "template", operation)
+    code, steps = crashes.attempt(template, tmp_path / "calm", operation)
+    assert code == 0
+    expected, chance = crashes.carry_on(tmp_path / "calm", operation), random.Random(operation)
+    for step in [chance.randrange(1, steps // 2), *chance.sample(range(steps * 4 // 5, steps * 19 // 20), 2)]:
+        assert crashes.attempt(template, tmp_path / str(step), operation, kill_at=step)[0] == -signal.SIGKILL
+        assert crashes.carry_on(tmp_path / str(step), operation) == expected, step
+    assert crashes.attempt(template, tmp_path / "full", operation, size_limit=30_000)[0] == 1
+    assert crashes.carry_on(tmp_path / "full", operation) == expected
+
+
+def test_runs_imports_and_readers_overlap_and_no_reader_sees_half_a_day(home, say, run):
+    def pair(n):
+        return f"Lives in town {n}. {{about=home; topic=city}} && Works at firm {n}. {{about=work; topic=employer}}"
+
+    def write(days):
+        for n in days:
+            say(str(date(2026, 1, 1) + timedelta(n)), pair(n), id=f"d{n}")
+            own = Home()
+            assert not consolidate(own, Scripted(), own.pending.due(), "run").failed
+
+    def read():
+        memory, seen = Memory("ada"), set()
+        while not finished.wait(0.005):
+            town, firm = (fact.text.split()[-1] for fact in memory.facts())
+            assert town == firm
+            seen.add(town)
+        return seen
+
+    write([0])
+    finished = threading.Event()
+    with ThreadPoolExecutor() as pool:
+        reader = pool.submit(read)
+        try:
+            list(pool.map(write, [range(1, 10, 2), range(2, 10, 2)]))
+        finally:
+            finished.set()
+    assert len(reader.result()) > 1
+    assert [fact.text for fact in Memory("ada").facts()] == ["Lives in town 9.", "Works at firm 9."]
+    assert home.pending.due() == {}
+    assert list(examine(home)) == []
+
+
+@pytest.fixture
+def user(home, run):
+    Intake(user := home.user("ada", create=True)).add(life(2, 6))
+    run()
+    return user
+
+
+def test_a_backup_without_what_is_derived_restores_elsewhere(user, home, tmp_path, monkeypatch, run):
+    facts = Memory("ada").facts(history=True)
+    with tarfile.open(tmp_path / "backup.tar", "w") as tar:
+        tar.add(home.path, "restored", filter=lambda entry: None if entry.name.endswith("index.sqlite") else entry)
+    shutil.rmtree(home.path)
+    with tarfile.open(tmp_path / "backup.tar") as tar:
+        tar.extractall(tmp_path, filter="tar")
+    monkeypatch.setenv("NIGHTFOLD_HOME", str(tmp_path / "restored"))
+    assert Memory("ada").facts(history=True) == facts
+    Intake(Home().user("ada")).add(life(5, 3))
+    run()
+    assert list(examine(Home())) == []
+
+
+def test_doctor_makes_a_damaged_index_and_ledger_again(user, home, cli):
+    facts, lineage = Memory("ada").facts(), cli("sql", "SELECT * FROM lineage ORDER BY observation").output
+    user.index.write_bytes(b"not a database" * 100)
+    for table in ("commit_rows", "lineage_rows"):
+        next((home.path / "ledger" / table).iterdir()).write_bytes(b"PAR1")
+    assert len(json.loads(cli("doctor", "--json").output)) == 4
+    assert cli("doctor").output == "All is in order.\n"
+    assert (Memory("ada").facts(), cli("sql", "SELECT * FROM lineage ORDER BY observation").output) == (facts, lineage)
+
+
+def test_doctor_writes_a_lost_repo_again_only_when_told_to(user, cli):
+    before = files(user.repo)
+    shutil.rmtree(user.repo)
+    assert "--rewrite" in cli("doctor", code=1).output
+    cli("doctor", "--rewrite")
+    assert files(user.repo) == before
+
+
+def test_a_newer_format_is_refused_by_name(user, home, cli, run, say):
+    settings = user.repo / ".nightfold" / "settings.json"
+    settings.write_text(settings.read_text().replace('"format": 1', '"format": 2'))
+    say("2026-07-01", "Hello.")
+    run(fails=True)
+    assert f"{user.repo} has format 2" in cli("status", "--check", code=1).output
+    stamp = home.path / "home.json"
+    stamp.write_text(stamp.read_text().replace('"format": 1', '"format": 7'))
+    assert f"{home.path} has format 7" in cli("facts", "ada", code=1).output
+
+
+def test_packs_and_ledger_files_are_merged_as_they_gather(home, say, run, monkeypatch):
+    monkeypatch.setattr(repo, "MOST_PACKS", 3)
+    monkeypatch.setattr(ledger, "MOST_FILES", 3)
+    for n in range(1, 9):
+        say(f"2026-01-0{n}", f"Owns stamp {n}. {{about=stamp {n}}}")
+        run()
+    assert len(list(home.user("ada").repo.glob(".git/objects/pack/*.pack"))) <= 3
+    assert len(list(home.path.glob("ledger/commit_rows/*"))) <= 3
+    assert list(examine(home)) == []
+
+
+def test_users_words_stay_in_their_own_folders(home, say, cli, tmp_path):
+    ids = ["../quokka", "Numbat", "numbat", "wömbat 😀", "dingo" * 400, "--bilby'; DROP TABLE x"]
+    log = tmp_path / "platypus.jsonl"
+    said = [
+        {"user": user, "conversation": f"echidna{n}", "text": f"My sister Zq{n}x lives in Zq{n}xville."}
+        for n, user in enumerate(ids)
+    ]
+    log.write_text("".join(json.dumps(line | {"time": "2026-03-02T12:00Z", "role": "user"}) + "\n" for line in said))
+    cli("import", log)
+    cli("run")
+    broken = home.user(ids[0])
+    (broken.repo / "PROFILE.md").write_text("Zq0x")
+    (broken.repo / "entities/people/zq0x.md").write_text("broken")
+    assert "zq0x.md" in cli("run", code=1).output
+    for n, user in enumerate(ids):
+        assert {place.split("/")[1] for place in places_holding(f"Zq{n}x", home.path)} == {home.user(user).key}
+        assert f"Zq{n}xville" in Memory(user).facts()[0].text
+    for word in ("quokka", "numbat", "mbat 😀", "dingodingo", "bilby", "echidna", "platypus"):
+        assert {place.split("/")[0] for place in places_holding(word, home.path)} == {"users"}, word
+    assert home.path.stat().st_mode & 0o777 == 0o700
+    assert "'--bilby" in cli("sql", "--csv", "SELECT user FROM commits").output
