@@ -11,7 +11,7 @@ from pathlib import Path
 
 from nightfold.errors import InputError, UnknownUserError
 from nightfold.formats.catalogue import FORMATS, WITHOUT_OWNER, format_of, reader
-from nightfold.formats.documents import is_lines, sample
+from nightfold.formats.documents import first_fault, is_lines, sample
 from nightfold.formats.files import EXPORT_MARK, UNREADABLE, File, on_disk, unpacked
 from nightfold.formats.reading import (
     BOOKKEEPING,
@@ -261,4 +261,6 @@ def _unrecognised(file: File) -> str:
         return "it is not UTF-8 text, a zip or a known database; save a log as UTF-8, and a spreadsheet as CSV"
     if sample(file) and "manifest" in file.path.name.lower():
         return "a manifest holds no messages; download the zips that it lists, and import those"
+    if file.path.suffix in (".json", ".jsonl") and (fault := first_fault(file)):
+        return f"line {fault.line}: {fault.cause}"
     return f"its format is not recognised; name it with --format ({', '.join(FORMATS)})"

@@ -162,6 +162,14 @@ def test_a_resumed_session_adds_only_what_is_new(cli, home, tmp_path):
     assert imported(cli, write(tmp_path / "s2.jsonl", *records))["new"] == 1
 
 
+@pytest.mark.parametrize("name", ["claude-code.jsonl", "openclaw.jsonl"])
+def test_a_message_is_known_by_its_role_in_any_case_whatever_its_record_is_called(cli, home, tmp_path, name):
+    records = fixture(name)
+    records[1] |= {"type": "utterance", "message": records[1]["message"] | {"role": "User"}}
+    imported(cli, write(tmp_path / name, *records))
+    assert speech(home) == SPEECH[name]
+
+
 def test_codex_without_events_is_read_from_its_items(cli, home, tmp_path):
     records = [r for r in fixture("codex.jsonl") if r["type"] != "event_msg" and "new kind" not in str(r)]
     imported(cli, write(tmp_path / "r.jsonl", *records))
@@ -250,6 +258,12 @@ def test_a_telegram_account_export_names_its_owner(cli, home, tmp_path):
     assert times(home) == ["2026-03-14T20:00", "2026-03-14T20:01", "2026-03-14T20:02"]
 
 
+def test_a_document_whose_first_line_opens_its_messages_is_not_taken_for_json_lines(cli, home, tmp_path):
+    messages = ",\n".join(map(json.dumps, fixture("telegram.json")["messages"]))
+    imported(cli, write(tmp_path / "result.json", '{"id": 7, "messages": [', messages, "]}"), *ANSWERS)
+    assert speech(home) == SPEECH["telegram.json"]
+
+
 def test_an_older_telegram_export_does_not_undo_an_edit(cli, home, tmp_path):
     chat = fixture("telegram.json")
     chat["messages"][1] |= {"text": "I read Emma again.", "edited_unixtime": "1773600000"}
@@ -285,7 +299,8 @@ def test_imessage_reads_archived_bodies_both_clocks_and_the_wal_without_changing
         db.executescript("""PRAGMA journal_mode = WAL;
             CREATE TABLE message (guid, text, attributedBody, date, is_from_me, handle_id, associated_message_type);
             CREATE TABLE handle (id); INSERT INTO handle VALUES ('+4791234');
-            CREATE TABLE chat_message_join (chat_id, message_id); INSERT INTO chat_message_join VALUES (5, 1), (5, 2)""")
+            CREATE TABLE chat_message_join (chat_id, message_id);
+            INSERT INTO chat_message_join VALUES (5, 1), (5, 2)""")
         rows = [
             ("a", "\ufffcHello", None, 795207600, 0, 1, 0),
             ("b", None, archived(long), 795207660 * 10**9, 1, 1, 0),

@@ -104,6 +104,7 @@ def test_a_download_that_was_cut_short_keeps_its_whole_conversations(cli, home, 
     ("content", "cause"),
     [
         (b"Dear diary", "not recognised"),
+        (json.dumps([native()] * 9, indent=1).encode()[:-4] + b",\n}, {}, {}]", "not valid JSON"),
         (b"time,role,text\n", "no messages"),
         (b'[{"mapping": {}, "current_node": null}]', "no messages"),
         (b'{"type": "session_meta", "payload": {}}\n', "no messages"),
@@ -121,6 +122,11 @@ def test_a_file_that_cannot_be_used_is_an_error_that_names_the_cause(cli, tmp_pa
     (tmp_path / "log").write_bytes(content)
     options = ["--format", "native"] if cause.startswith(("at most", "nested")) else []
     assert cause in imported(cli, tmp_path / "log", *options, code=1)["faults"][0]
+
+
+def test_a_json_file_that_is_not_json_says_where(cli, tmp_path):
+    log = write(tmp_path / "c.json", "```json", json.dumps(fixture("chatgpt.json"), indent=1), "```")
+    assert "line 1: not valid JSON" in imported(cli, log, code=1)["faults"][0]
 
 
 def test_an_empty_file_is_no_error(cli, tmp_path):

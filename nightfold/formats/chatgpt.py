@@ -5,6 +5,7 @@ from collections.abc import Iterator
 
 from nightfold.formats.documents import read_records, sample
 from nightfold.formats.files import File
+from nightfold.formats.native import role_of
 from nightfold.formats.reading import NO_SPEECH, Answers, Item, Record, Skip, guarded, undated
 from nightfold.formats.turns import abandoned, branch, text_of, turn
 from nightfold.log import Carried
@@ -52,7 +53,11 @@ def _conversation(chat: Record, answers: Answers) -> Iterator[Item]:
 
 
 def _message(message: Record, fields: Record) -> Iterator[Item]:
-    role, content, marks = message["author"]["role"], message.get("content") or {}, message.get("metadata") or {}
+    role, content, marks = (
+        role_of(message["author"]["role"]),
+        message.get("content") or {},
+        message.get("metadata") or {},
+    )
     kind = content.get("content_type") or "text"
     text = text_of(content.get("parts") or content.get("text") or content.get("result"))
     if kind.endswith("_context"):

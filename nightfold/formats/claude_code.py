@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from nightfold.formats.documents import read_records, sample
 from nightfold.formats.files import File
+from nightfold.formats.native import role_of
 from nightfold.formats.reading import BOOKKEEPING, Answers, Item, Record
 from nightfold.formats.turns import injections, text_of, turn
 from nightfold.log import Carried
@@ -33,7 +34,8 @@ def read(file: File, answers: Answers) -> Iterator[Item]:
 
 
 def _record(record: Record, session: str) -> Iterator[Item]:
-    role, attached = record.get("type", ""), record.get("attachment") or {}
+    message, attached = record.get("message"), record.get("attachment") or {}
+    role = role_of((isinstance(message, dict) and message.get("role")) or record.get("type"))
     if attached.get("type") == "queued_command" and attached.get("commandMode", "prompt") == "prompt":
         role, content = "user", attached["prompt"]  # typed while the assistant was working
     elif role in ("user", "assistant"):

@@ -8,6 +8,7 @@ from typing import Any
 
 from nightfold.formats.documents import read_records, records, sample
 from nightfold.formats.files import File
+from nightfold.formats.native import role_of
 from nightfold.formats.reading import BOOKKEEPING, Answers, Item, Record, Skip
 from nightfold.formats.turns import injections, text_of, turn
 from nightfold.model import Role
@@ -70,8 +71,8 @@ class _Rollout:
             self.delegated = isinstance(item.get("source"), dict) and "subagent" in item["source"]
         if said := _shown(record):
             yield from self._turn(*said)
-        elif kind == "message":
-            role, text = item["role"], text_of(item["content"])
+        elif "role" in item:
+            role, text = role_of(item["role"]), text_of(item["content"])
             if _mark(role, text) in self.shown:
                 yield Skip("second copies of turns")
             else:

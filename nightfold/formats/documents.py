@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterator
 from contextlib import suppress
 from functools import lru_cache
+from itertools import islice
 from typing import Any
 
 import msgspec
@@ -16,7 +17,7 @@ from nightfold.formats.reading import UNFINISHED, Convert, Fault, Item, Record, 
 
 TOO_DEEP = "the JSON is nested too deeply; up to 200 levels are read"
 _CHUNK = 1 << 20
-_DOCUMENT = re.compile(r"\s*(?:\[\s*(?:[{\[\]]|null)|\{(?:[^\n]*[,\[{]\r?\n[ \t]|\s*\n))")
+_DOCUMENT = re.compile(r"\s*(?:\[\s*(?:[{\[\]]|null)|\{(?:[^\n]*(?:,\r?\n[ \t]|[\[{]\r?\n)|\s*\n))")
 _WRAPPED = re.compile(r'\s*\{\s*"conversations"\s*:\s*\[')
 _SPACE = re.compile(r"[\s,:]*")
 _SURROGATE = re.compile("[\ud800-\udfff]")
@@ -31,13 +32,21 @@ def is_lines(file: File) -> bool:
 @lru_cache(1)
 def sample(file: File) -> list[Record]:
     """The first records, of which the last may be cut short."""
-    found: list[Any] = []
-    for text in file.head.split("\n", 200)[:200] if is_lines(file) else [file.head]:
-        with suppress(ValueError):
-            value = from_json(_ESCAPED_SURROGATE.sub(r"\\u00", text), allow_partial=True)
-            value = value["conversations"] if _WRAPPED.match(text) else value
-            found += value[:200] if isinstance(value, list) else [value]
+    head = _ESCAPED_SURROGATE.sub(r"\\u00", file.head)
+    if is_lines(file):
+        found = [_partial(line) for line in head.split("\n", 200)[:200]]
+    else:
+        # A fault further on must not hide the format, whose reader will name it.
+        value = next(filter(None, (_partial(head[: len(head) >> n]) for n in range(12))), None)
+        value = value.get("conversations") if value and _WRAPPED.match(head) else value
+        found = value[:200] if isinstance(value, list) else [value]
     return [record for record in found if isinstance(record, dict)]
+
+
+def _partial(text: str) -> Any:
+    with suppress(ValueError):
+        return from_json(text, allow_partial=True)
+    return None
 
 
 def read_records(file: File, convert: Convert) -> Iterator[Item]:
@@ -62,6 +71,10 @@ def records(file: File) -> Iterator[tuple[int, Any]]:
             return
         while cursor.peek():
             yield from cursor.records()
+
+
+def first_fault(file: File) -> Fault | None:
+    return next((record for _, record in islice(records(file), 200) if isinstance(record, Fault)), None)
 
 
 def _lines(file: File) -> Iterator[tuple[int, Any]]:

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 
 from nightfold.formats.documents import parse, read_records, sample
 from nightfold.formats.files import File
+from nightfold.formats.native import role_of
 from nightfold.formats.reading import BOOKKEEPING, Answers, Item, Record, guarded
 from nightfold.formats.turns import injections, text_of, turn
 from nightfold.log import Carried
@@ -31,7 +32,7 @@ _SILENT = re.compile(r"\W*(?:HEARTBEAT_OK|NO_REPLY)\W*")
 _ROUTING = re.compile(r"\[\[\s*(?:reply_to[^\]\n]{0,80}|audio_as_voice)\]\]|</?final>")
 _IN_GROUP = re.compile(r'"is_group_chat": true')
 _SENDER = re.compile(r'^  "(?:sender|sender_id|name|username)": "([^"\n]*)"', re.MULTILINE)
-_ROLES: dict[str, Role] = {"user": "user", "assistant": "assistant", "toolResult": "tool", "tool": "tool"}
+_ROLES: dict[str, Role] = {"user": "user", "assistant": "assistant", "toolresult": "tool", "tool": "tool"}
 
 
 def recognises(file: File) -> bool:
@@ -65,14 +66,17 @@ def _database(file: File, answers: Answers) -> Iterator[Item]:
 
 
 def _record(record: Record, session: str, created: object, answers: Answers) -> Iterator[Item]:
-    message = record["message"] if record.get("type") == "message" else {}
+    message = record["message"] if record.get("type") == "message" or isinstance(record.get("message"), dict) else {}
     time = record.get("timestamp") or message.get("timestamp") or created
     fields: Record = {"conversation": session, "id": record.get("id"), "time": time, "channel": "openclaw"}
     if not message:
         text = text_of(record.get("summary") or record.get("content"))
         yield from turn("system", text, kind=Carried, **fields) if text else [BOOKKEEPING]
         return
-    role, text = _ROLES.get(message["role"], "system"), text_of(message.get("content") or message.get("output"))
+    role, text = (
+        _ROLES.get(role_of(message["role"]), "system"),
+        text_of(message.get("content") or message.get("output")),
+    )
     if role == "assistant":
         text = _ROUTING.sub("", text)
         role = "system" if _SILENT.fullmatch(text) else role

@@ -37,7 +37,7 @@ def recognises(file: File) -> bool:
 def read(file: File, answers: Answers) -> Iterator[Item]:
     if file.size > LARGEST:
         raise InputError(f"a note may have up to {LARGEST:,} bytes")
-    source = "".join(file.lines())
+    source = "".join(file.lines()).replace("\xa0", " ")
     beside = file.names_under(".nightfold")
     in_repo = (beside or (file.path.parent / ".nightfold").is_dir()) and "home.json" not in beside
     if in_repo or EXPORT_MARK in source:
