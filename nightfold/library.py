@@ -140,10 +140,10 @@ class Library:
         )
         return list(islice(matches, limit))
 
-    def history(self, path: str, limit: int, day: date | None) -> list[Change]:
+    def history(self, path: str, limit: int, day: date | None, commit: str | None) -> list[Change]:
         if limit < 0:
             raise InputError("the limit must not be negative")
-        found = self._log(_inside(path), f"--max-count={limit}", *[f"--grep=^Day: {day}$"] * bool(day))
+        found = self._log(_inside(path), commit, f"--max-count={limit}", *[f"--grep=^Day: {day}$"] * bool(day))
         feed = (f"{revision.commit}\n".encode() for revision in found)
         bodies = (
             self._repo.raw("log", "--no-walk=unsorted", "--stdin", "-z", "--format=%b", feed=feed) if found else b""
@@ -161,7 +161,9 @@ class Library:
         from nightfold.storage.repo import EMPTY_TREE
 
         path = _inside(path)
-        after = self._resolved(commit) if commit else next((r.commit for r in self._log(path, "--max-count=1")), None)
+        after = (
+            self._resolved(commit) if commit else next((r.commit for r in self._log(path, None, "--max-count=1")), None)
+        )
         if not after:
             return []
         before = self._resolved(since) if since else [*self._repo.run("rev-parse", f"{after}^@").split(), EMPTY_TREE][0]
@@ -176,11 +178,12 @@ class Library:
             patches.append(Patch(found, "".join(difflib.unified_diff(was, now, next(names), next(names), n=2))))
         return [patch for patch in patches if patch.diff]
 
-    def _log(self, path: str, *options: str) -> list["Revision"]:
+    def _log(self, path: str, last: str | None, *options: str) -> list["Revision"]:
         shown = self._head and not (path.endswith(".md") and not self._readable(path))
         if path and not (shown and self._repo.log(self._head or "", "--max-count=1", "--", path)):
             raise UnknownNoteError(f"there has never been a note or folder {path!r}; list the notes to see their paths")
-        return self._repo.log(self._head, *options, "--", *filter(None, [path])) if self._head else []
+        start = self._resolved(last) if last else self._head
+        return self._repo.log(start, *options, "--", *filter(None, [path])) if start else []
 
     def _resolved(self, commit: str) -> str:
         """Only a commit of the user's memory: git's own syntax for revisions could name any file or ref."""

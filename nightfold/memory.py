@@ -93,10 +93,12 @@ class Memory:
         with self.reading.view() as view:
             return Library(self.user, view).grep(pattern, folder, limit)
 
-    def history(self, path: str = "", limit: int = 20, day: date | None = None) -> list[Change]:
-        """The commits that changed a note, a folder or anything, newest first; with `day`, those for that day."""
+    def history(
+        self, path: str = "", limit: int = 20, day: date | None = None, commit: str | None = None
+    ) -> list[Change]:
+        """The commits that changed a note, a folder or anything, newest first: of one `day`, or up to a `commit`."""
         with self.reading.view() as view:
-            return Library(self.user, view).history(path, limit, day)
+            return Library(self.user, view).history(path, limit, day, commit)
 
     def diff(self, path: str = "", commit: str | None = None, since: str | None = None) -> list[Patch]:
         """What a commit changed, by default the last to touch `path`. With `since`, all changes after that commit."""

@@ -12,11 +12,12 @@ from nightfold.errors import NightfoldError
 
 MODULES = {
     "demo": ["demo"],
-    "running": ["run", "ui"],
+    "running": ["run", "ui", "worker"],
     "importing": ["import"],
     "reading": ["search", "context", "facts", "todos", "tally", "why", "history", "export"],
-    "serving": ["mcp"],
+    "serving": ["mcp", "serve", "token"],
     "changing": ["remember", "correct", "forget", "user"],
+    "spending": ["usage", "rebuild"],
     "operating": ["status", "sql", "doctor"],
 }
 _MODULE_OF = {command: module for module, commands in MODULES.items() for command in commands}

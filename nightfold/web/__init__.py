@@ -1,0 +1,1 @@
+"""`nightfold serve`: the HTTP API and the memory browser."""
