@@ -14,7 +14,7 @@ from nightfold.assets.figures import daily_metadata
 from nightfold.consolidate import Report, consolidate, mark_hand_edits
 from nightfold.pipelines.partitions import FIRST, NIGHTLY, scope_of
 from nightfold.resources import EngineResource, HomeResource, LedgerResource
-from nightfold.scope import Work, share_out
+from nightfold.scope import Work, count_shards, share_out
 
 # Each asset's group, kinds, upstream assets and description.
 ASSETS: dict[str, tuple[str, set[str], list[str], str]] = {
@@ -68,10 +68,9 @@ def plan(context: dg.OpExecutionContext, home: HomeResource) -> Iterator[dg.Dyna
     opened, tags = home.open(), context.run.tags
     if NIGHTLY in tags:
         mark_hand_edits(opened, all_users=True)
-    work = scope_of(tags, context.partition_key_range).work(opened)
+    work = scope_of(tags).work(opened)
     context.log.info(f"{sum(map(len, work.values()))} days of {len(work)} users are pending")
-    alone = "in_process" in context.run.run_config.get("execution", {}).get("config", {})  # type: ignore[attr-defined]
-    for n, shard in enumerate(share_out(work, 1 if alone else opened.settings.shards)):
+    for n, shard in enumerate(share_out(work, count_shards(opened.settings, work))):
         yield dg.DynamicOutput(shard, str(n))
 
 
@@ -82,7 +81,7 @@ def plan(context: dg.OpExecutionContext, home: HomeResource) -> Iterator[dg.Dyna
 def fold_users(
     context: dg.OpExecutionContext, shard: dict[str, Any], home: HomeResource, engine: EngineResource
 ) -> Report:
-    scope = scope_of(context.run.tags, context.partition_key_range)
+    scope = scope_of(context.run.tags)
     return consolidate(home.open(), engine.load(), shard, context.run.run_id, scope.first, scope.last)
 
 

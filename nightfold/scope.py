@@ -4,11 +4,13 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from datetime import UTC, date, datetime, timedelta
 
+from nightfold.settings import Settings
 from nightfold.storage.home import Home
 
 Work = dict[str, list[date]]  # pending days by user key
 
 RECENT_DAYS = 3  # what is older counts as backlog
+SMALLEST_SHARD = 20  # user-days; fewer are done sooner than another process could start
 
 
 @dataclass(frozen=True)
@@ -43,6 +45,10 @@ def unattended(home: Home) -> tuple[Scope, Work]:
         scope = replace(scope, first=recent())
         return scope, scope.work(home)
     return scope, work
+
+
+def count_shards(settings: Settings, work: Work) -> int:
+    return max(1, min(settings.shards, len(work), sum(map(len, work.values())) // SMALLEST_SHARD))
 
 
 def share_out(work: Work, shards: int) -> list[Work]:

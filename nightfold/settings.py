@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Annotated, Literal
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, Field, PositiveInt, ValidationError
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, PositiveInt, ValidationError, model_validator
 from pydantic_settings import BaseSettings, PydanticBaseSettingsSource, SettingsConfigDict
 
 from nightfold.errors import InputError
@@ -40,14 +40,40 @@ Zone = Annotated[str, AfterValidator(_zone)]
 Short = Annotated[str, Field(max_length=500)]
 
 
+class Price(BaseModel):
+    """Of a million tokens."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+
+    input: float = Field(ge=0)
+    output: float = Field(ge=0)
+    cached: float | None = Field(None, ge=0)
+
+    def of(self, prompt: float, completion: float, cached: float = 0) -> float:
+        saving = 0 if self.cached is None else cached * (self.input - self.cached)
+        return (prompt * self.input - saving + completion * self.output) / 1e6
+
+
+MODEL, MODEL_PRICE = "gpt-5-mini", Price(input=0.25, cached=0.025, output=2)
+UNPRICED = Price(input=2.5, output=15)  # dear, so that the caps still protect whoever names no price
+
+
 class Settings(BaseSettings):
     model_config = SettingsConfigDict(env_prefix="NIGHTFOLD_", frozen=True)
 
     engine: Literal["embedded", "openai"] = "embedded"
-    model: str = "gpt-5-mini"
+    model: str = MODEL
     encoder: Path | None = None
     profile_tokens: int = Field(2000, ge=200)
     index_tokens: int = Field(500, ge=150)
+
+    prices: dict[str, Price] = {}  # by model
+    daily_cap: float = Field(20, ge=0)
+    user_daily_cap: float = Field(2, ge=0)
+    concurrency: int = Field(8, ge=1, le=256)
+    reasoning_effort: str | None = None
+    call_seconds: float = Field(300, gt=0)
+    call_retries: int = Field(4, ge=0, le=100)
 
     schedule: str = "0 3 * * *"
     sensor_seconds: PositiveInt = 30
@@ -60,15 +86,44 @@ class Settings(BaseSettings):
     webhook: str | None = None
     dagster_url: str = "http://127.0.0.1:3000"
     browser_url: str = "http://127.0.0.1:8377"
+    keep_runs_days: PositiveInt | None = None
+
+    broker: str | None = Field(None, pattern="^rediss?://", repr=False)
+    postgres: str | None = Field(None, pattern="^postgresql://", repr=False)
+    cluster_shards: PositiveInt = 64
+    step_seconds: PositiveInt = 900
+
+    @model_validator(mode="after")
+    def _shared_storage(self) -> "Settings":
+        if self.broker and not self.postgres:
+            raise ValueError("`broker` needs `postgres`, because machines cannot share Dagster's SQLite files")
+        return self
 
     @property
     def paid(self) -> bool:
         return self.engine != "embedded"
 
     @property
+    def engine_name(self) -> str:
+        return f"{self.engine}/{self.model}" if self.paid else self.engine
+
+    @property
+    def price(self) -> Price:
+        return self.prices.get(self.model, MODEL_PRICE if self.model == MODEL else UNPRICED)
+
+    @property
+    def effort(self) -> str | None:
+        """Models that do not reason refuse the parameter, so it has a default for the default model only."""
+        return "low" if self.reasoning_effort is None and self.model == MODEL else self.reasoning_effort
+
+    @property
+    def processes(self) -> int:
+        return self.workers or os.cpu_count() or 1
+
+    @property
     def shards(self) -> int:
         """A paid engine waits on its API, not on cores, and one process keeps its concurrency limit exact."""
-        return 1 if self.paid else self.workers or os.cpu_count() or 1
+        return self.cluster_shards if self.broker else 1 if self.paid else self.processes
 
     @classmethod
     def settings_customise_sources(

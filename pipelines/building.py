@@ -6,10 +6,12 @@ from datetime import timedelta
 import dagster as dg
 
 from nightfold.assets.memory import memory_assets
+from nightfold.pipelines.execution import executor
 from nightfold.pipelines.jobs import CONSOLIDATE, consolidate_job, import_inbox, nightly
 from nightfold.pipelines.partitions import days_of
 from nightfold.resources import EngineResource, HomeResource, LedgerResource
 from nightfold.sensors.failures import failure_sensor
+from nightfold.sensors.history import history_sensor
 from nightfold.sensors.work import inbox_sensor, pending_sensor
 from nightfold.storage.home import Home
 
@@ -17,14 +19,19 @@ from nightfold.storage.home import Home
 def build(home: Home) -> dg.Definitions:
     warnings.filterwarnings("ignore", category=dg.BetaWarning)  # Dagster warns of its own use of its beta features
     settings, days, folder = home.settings, days_of(home), HomeResource(path=str(home.path))
-    job = consolidate_job(settings)
+    job = consolidate_job()
     return dg.Definitions(
         assets=[memory_assets(days, timedelta(hours=settings.lag_hours))],
         jobs=[job, import_inbox],
         schedules=[nightly(job, settings)],
-        sensors=[inbox_sensor(settings), pending_sensor(job, settings, days.start.date()), failure_sensor(settings)],
+        sensors=[
+            inbox_sensor(settings),
+            pending_sensor(job, settings, days.start.date()),
+            failure_sensor(settings),
+            history_sensor(settings),
+        ],
         resources={"home": folder, "engine": EngineResource(home=folder), "ledger": LedgerResource(home=folder)},
-        executor=job.executor_def,
+        executor=executor(home),
     )
 
 

@@ -8,30 +8,16 @@ import dagster as dg
 from nightfold import inbox
 from nightfold.pipelines.partitions import NIGHTLY, tags_of
 from nightfold.resources import HomeResource
-from nightfold.scope import Work, unattended
+from nightfold.scope import unattended
 from nightfold.settings import Settings
 
 CONSOLIDATE = "consolidate"
-SMALL = 40  # user-days; fewer are done sooner than other processes could start
 
 
-def consolidate_job(settings: Settings) -> Any:
+def consolidate_job() -> Any:
     return dg.define_asset_job(
-        CONSOLIDATE,
-        description="Turns pending user-days into commits. Days that are done cost nothing.",
-        executor_def=executor(settings),
+        CONSOLIDATE, description="Turns pending user-days into commits. Days that are done cost nothing."
     )
-
-
-def executor(settings: Settings) -> dg.ExecutorDefinition:
-    return dg.multi_or_in_process_executor
-
-
-def run_config(settings: Settings, work: Work) -> dict[str, Any]:
-    if min(len(work), settings.shards) < 2 or sum(map(len, work.values())) < SMALL:
-        return {"execution": {"config": {"in_process": {}}}}
-    forked = {"forkserver": {"preload_modules": ["nightfold.assets.memory"]}}
-    return {"execution": {"config": {"multiprocess": {"max_concurrent": settings.shards, "start_method": forked}}}}
 
 
 @dg.op(description="Stores the messages of new and changed inbox files, which makes their days pending.")
@@ -43,7 +29,7 @@ def read_inbox(context: dg.OpExecutionContext, home: HomeResource) -> None:
         raise dg.Failure(message, metadata={f"file {key}": cause for key, cause in summary.problems[:20]})
 
 
-@dg.job(description="Imports the inbox.", executor_def=dg.in_process_executor)
+@dg.job(description="Imports the inbox.")
 def import_inbox() -> None:
     read_inbox()
 
@@ -60,9 +46,8 @@ def nightly(job: Any, settings: Settings) -> dg.ScheduleDefinition:
         opened = home.open()
         if reason := opened.pending.halted():
             return dg.SkipReason(reason)
-        scope, work = unattended(opened)
+        scope, _ = unattended(opened)
         yesterday = context.scheduled_execution_time.date() - timedelta(1)
-        tags = tags_of(scope, {"": [yesterday]}) | {NIGHTLY: "true"}
-        return dg.RunRequest(tags=tags, run_config=run_config(opened.settings, work))
+        return dg.RunRequest(tags=tags_of(scope, {"": [yesterday]}) | {NIGHTLY: "true"})
 
     return schedule

@@ -1,34 +1,55 @@
-"""Starts runs and the UI from the command line, on the home's own Dagster instance."""
+"""Starts runs, the UI and workers from the command line, on the home's own Dagster instance."""
 
 import os
 import sys
 from importlib.resources import files
+from importlib.util import find_spec
+from pathlib import Path
 from typing import NoReturn
 
 import dagster as dg
 from filelock import FileLock
 
+from nightfold.errors import InputError
 from nightfold.pipelines.building import job_for
-from nightfold.pipelines.jobs import run_config
 from nightfold.pipelines.partitions import tags_of
 from nightfold.scope import Scope, Work
+from nightfold.settings import Settings
 from nightfold.storage.disk import write_atomically
 from nightfold.storage.home import Home
 
 
+def _folder(home: Home) -> Path:
+    return home.path / ("dagster-postgres" if home.settings.postgres else "dagster")
+
+
+def _join_cluster(settings: Settings) -> None:
+    if not (find_spec("dagster_postgres") and find_spec("dagster_celery")):
+        raise InputError("the `postgres` and `broker` settings need the extra: pip install 'nightfold[cluster]'")
+    from nightfold.pipelines import cluster
+
+    cluster.reach(settings)
+    # postgres.yaml has Dagster look here. It installs psycopg2, and SQLAlchemy 2.1 would take another driver.
+    os.environ["DAGSTER_POSTGRES_URL"] = str(settings.postgres).replace("://", "+psycopg2://", 1)
+
+
 def instance_of(home: Home) -> dg.DagsterInstance:
-    folder = home.path / "dagster"
+    folder, parts = _folder(home), ["dagster.yaml"]
+    if home.settings.postgres:
+        _join_cluster(home.settings)
+        parts.append("postgres.yaml")
     with FileLock(home.path / "locks" / "dagster"):  # two first runs would both create its databases
         if not (folder / "dagster.yaml").exists():
             folder.mkdir(exist_ok=True)
-            write_atomically(folder / "dagster.yaml", (files(__package__) / "data" / "dagster.yaml").read_bytes())
+            shipped = b"".join((files(__package__) / "data" / part).read_bytes() for part in parts)
+            write_atomically(folder / "dagster.yaml", shipped)
         return dg.DagsterInstance.from_config(str(folder))
 
 
 def run(home: Home, scope: Scope, work: Work) -> tuple[str, list[str]]:
     """Returns the run's id, and why it failed if it did."""
     job = dg.build_reconstructable_job(job_for.__module__, job_for.__name__, reconstructable_args=(str(home.path),))
-    config = run_config(home.settings, work) | {"loggers": {"console": {"config": {"log_level": "CRITICAL"}}}}
+    config = {"loggers": {"console": {"config": {"log_level": "CRITICAL"}}}}
     with (
         instance_of(home) as instance,
         dg.execute_job(job, instance, run_config=config, tags=tags_of(scope, work)) as result,
@@ -41,7 +62,7 @@ def run(home: Home, scope: Scope, work: Work) -> tuple[str, list[str]]:
 def serve_ui(home: Home, host: str, port: int) -> NoReturn:
     """Becomes Dagster's web server and daemon."""
     instance_of(home).dispose()
-    folder = home.path / "dagster"
+    folder = _folder(home)
     workspace = (
         "load_from: [{python_module: {module_name: nightfold.pipelines.definitions, location_name: nightfold}}]\n"
     )
@@ -60,3 +81,13 @@ def serve_ui(home: Home, host: str, port: int) -> NoReturn:
         "warning",
     ]
     os.execve(sys.executable, [sys.executable, "-P", "-m", "dagster", *arguments], os.environ | own)
+
+
+def serve_steps(home: Home) -> int:
+    """Works as a Celery worker until it is stopped. Returns an exit code."""
+    if not home.settings.broker:
+        raise InputError(f"a worker needs the `broker` and `postgres` settings, and {home.path} has no broker")
+    instance_of(home).dispose()
+    from nightfold.pipelines import cluster
+
+    return cluster.work(home.settings)

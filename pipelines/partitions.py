@@ -9,6 +9,7 @@ from nightfold.scope import Scope, Work
 from nightfold.storage.home import Home
 
 RANGE_START, RANGE_END = "dagster/asset_partition_range_start", "dagster/asset_partition_range_end"
+PARTITION = "dagster/partition"
 FIRST, LAST, USER, UNATTENDED = "nightfold/from", "nightfold/to", "nightfold/user_key", "nightfold/unattended"
 NIGHTLY = "nightfold/nightly"
 LONGEST_STRETCH = 31
@@ -33,7 +34,8 @@ def tags_of(scope: Scope, work: Work, floor: date = date.min) -> dict[str, str]:
     return tags | ({USER: scope.user} if scope.user else {}) | ({UNATTENDED: "true"} if scope.unattended else {})
 
 
-def scope_of(tags: Mapping[str, str], partitions: dg.PartitionKeyRange) -> Scope:
-    """A backfill from the UI has no tags of ours, and takes exactly its partitions."""
-    first, last = tags.get(FIRST, partitions.start), tags.get(LAST, partitions.end)
+def scope_of(tags: Mapping[str, str]) -> Scope:
+    """A run from the UI has no tags of ours, and takes exactly its partitions."""
+    first = tags.get(FIRST) or tags.get(RANGE_START) or tags[PARTITION]
+    last = tags.get(LAST) or tags.get(RANGE_END) or tags[PARTITION]
     return Scope(date.fromisoformat(first), date.fromisoformat(last), tags.get(USER), UNATTENDED in tags)

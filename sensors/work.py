@@ -12,24 +12,20 @@ import dagster as dg
 
 from nightfold import inbox
 from nightfold.model import short_hash
-from nightfold.pipelines.jobs import CONSOLIDATE, import_inbox, run_config
+from nightfold.pipelines.jobs import CONSOLIDATE, import_inbox
 from nightfold.pipelines.partitions import UNATTENDED, tags_of
 from nightfold.resources import HomeResource
 from nightfold.scope import backlog, unattended
+from nightfold.sensors.history import UNDER_WAY
 from nightfold.settings import Settings
 
-_UNFINISHED = [dg.DagsterRunStatus[name] for name in ("QUEUED", "NOT_STARTED", "STARTING", "STARTED")]
-LONGEST_RUN = 6 * 3600  # a run that a power cut left "started" must not hold the sensors back for ever
 PAUSE = 300  # seconds after a run that failed as a whole, so that a lasting fault is not relaunched on every tick
 _STUCK = dg.SkipReason("The last run failed and left this work as it was; it is tried again in a few minutes.")
 
 
 def _busy(context: dg.SensorEvaluationContext, job: str, tags: dict[str, str]) -> bool:
-    latest = context.instance.get_run_records(dg.RunsFilter(job_name=job, tags=tags), limit=1)
-    if not latest:
-        return False
-    age, status = time.time() - latest[0].update_timestamp.timestamp(), latest[0].dagster_run.status
-    return age < (LONGEST_RUN if status in _UNFINISHED else 0)
+    unfinished = dg.RunsFilter(job_name=job, tags=tags, statuses=[dg.DagsterRunStatus.QUEUED, *UNDER_WAY])
+    return bool(context.instance.get_run_ids(unfinished, limit=1))
 
 
 def inbox_sensor(settings: Settings) -> dg.SensorDefinition:
@@ -67,7 +63,7 @@ def pending_sensor(job: Any, settings: Settings, first_day: date) -> dg.SensorDe
             return dg.SkipReason(f"{old} old user-days wait for a backfill." if old else "Nothing is pending.")
         if _stuck(context, CONSOLIDATE, [work, opened.pending.failures()]):
             return _STUCK
-        return dg.RunRequest(tags=tags_of(scope, work, first_day), run_config=run_config(opened.settings, work))
+        return dg.RunRequest(tags=tags_of(scope, work, first_day))
 
     return pending_days
 

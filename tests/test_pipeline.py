@@ -77,12 +77,13 @@ def test_a_range_is_one_recorded_run_with_the_right_figures_for_each_day(home, s
 
 def test_many_users_run_on_several_processes(home, say, cli, monkeypatch):
     monkeypatch.setenv("NIGHTFOLD_WORKERS", "2")
-    monkeypatch.setattr("nightfold.pipelines.jobs.SMALL", 1)
     for user in ("ada", "bo", "cy"):
-        say("2026-01-10", "I live in Oslo.", user=user)
+        for day in range(10, 24):
+            say(f"2026-01-{day}", "I live in Oslo.", user=user)
     run = json.loads(cli("run", "--json").stdout)["run"]
     with instance_of(home) as instance:
         assert sum("fold_users" in step.step_key for step in instance.get_run_step_stats(run)) == 2
+        assert instance.all_logs(run, dg.DagsterEventType.STEP_WORKER_STARTED)
     assert figures(home, "2026-01-10")["commits"] == 3
 
 

@@ -1,10 +1,11 @@
-"""`run` and `ui`: the commands that load Dagster."""
+"""`run`, `ui` and `worker`: the commands that load Dagster."""
 
 import threading
 from datetime import date
 
 import click
 
+from nightfold.cli.spending import preview
 from nightfold.cli.terminal import Day, home_option, json_option, progress, say, say_json
 from nightfold.errors import InputError
 from nightfold.scope import Scope, Work
@@ -58,7 +59,7 @@ def run(first: date | None, last: date | None, user_id: str | None, dry_run: boo
         mark_hand_edits(home, [key] if key else None)
     work = scope.work(home)
     if dry_run:
-        return _preview(home, work, as_json)
+        return preview(home, work, as_json)
     run_id, causes = consolidate_pending(home, scope, work) if work else (None, [])
     left = scope.work(home)
     reasons = {}
@@ -81,14 +82,6 @@ def run(first: date | None, last: date | None, user_id: str | None, dry_run: boo
     raise SystemExit(bool(problems))
 
 
-def _preview(home: Home, work: Work, as_json: bool) -> None:
-    figures = {"users": len(work), "days": _count(work)}
-    if as_json:
-        say_json(figures)
-    else:
-        say(f"{figures['days']} user-days of {figures['users']} users are pending.")
-
-
 @click.command()
 @click.option("--host", default="127.0.0.1", show_default=True, help="Dagster's UI has no login: keep it private.")
 @click.option("--port", default=3000, show_default=True)
@@ -100,3 +93,12 @@ def ui(host: str, port: int, home: Home) -> None:
     home.create()
     say(f"Dagster is starting at http://{host}:{port} and watches {home.inbox}. Ctrl-C stops it.")
     launch.serve_ui(home, host, port)
+
+
+@click.command()
+@home_option
+def worker(home: Home) -> None:
+    """Take steps of runs from the broker, as one of several machines that share this home."""
+    from nightfold.pipelines import launch
+
+    raise SystemExit(launch.serve_steps(home))

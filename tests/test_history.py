@@ -1,0 +1,55 @@
+"""Runs whose process was killed, and the pruning of old ones."""
+
+import time
+from datetime import UTC, datetime, timedelta
+
+import dagster as dg
+import pytest
+from test_pipeline import tick
+
+from nightfold.pipelines.execution import run_lock
+from nightfold.pipelines.launch import instance_of
+from nightfold.pipelines.partitions import UNATTENDED
+
+
+@pytest.mark.parametrize("status", [dg.DagsterRunStatus.STARTING, dg.DagsterRunStatus.STARTED])
+def test_a_killed_run_stops_holding_the_sensor_back_and_a_living_one_is_left_alone(home, say, monkeypatch, status):
+    say("2026-01-10", "I live in Oslo.")
+    with instance_of(home) as instance:
+        instance.add_run(dg.DagsterRun("consolidate", "left", status=status, tags={UNATTENDED: "true"}))
+        tick(home, "run_history")  # too young to tell
+        monkeypatch.setattr("nightfold.sensors.history.SILENCE", -1)
+        with run_lock(home, "left"):
+            tick(home, "run_history")
+        assert not tick(home, "pending_days").run_requests
+        tick(home, "run_history")
+        assert instance.get_run_by_id("left").is_failure
+    assert tick(home, "pending_days").run_requests
+
+
+def test_a_run_holds_its_lock_while_it_works(home, say, cli, monkeypatch):
+    say("2026-01-10", "I live in Oslo.")
+    monkeypatch.setattr("nightfold.sensors.history.SILENCE", -1)
+    ticks = []
+    monkeypatch.setattr("nightfold.consolidate.settle", lambda *_, **__: ticks.append(tick(home, "run_history")))
+    cli("run")
+    assert ticks[0].skip_message.startswith("Found 0 killed runs")
+    assert not list(home.path.glob("locks/runs/*"))
+
+
+def test_old_runs_are_deleted_with_their_files_only_when_asked(home, say, cli, monkeypatch):
+    say("2026-01-10", "I live in Oslo.")
+    cli("run")
+
+    def kept(days_later):
+        later = datetime.fromtimestamp(time.time(), UTC) + timedelta(days_later)
+        monkeypatch.setattr("nightfold.sensors.history.datetime", type("Later", (), {"now": lambda _: later}))
+        tick(home, "run_history")
+        with instance_of(home) as instance:
+            (run,) = instance.get_run_ids() or [None]
+        return bool(run), len(list(home.path.glob("dagster/**/*-*-*-*-*")))
+
+    assert (before := kept(1000))[0]
+    monkeypatch.setenv("NIGHTFOLD_KEEP_RUNS_DAYS", "30")
+    assert kept(29) == before
+    assert kept(31) == (False, 0)
