@@ -97,7 +97,8 @@ class Answers:
             cited = {observation.sources[0].key for observation in observed}
             messages = [message for message in messages if message.key in read or message.key in cited]
         found: dict[str, list[Observation]] = defaultdict(list)
-        for observation in [*stated, *(o for o in observed if not any(_restates(o, kept) for kept in stated))]:
+        said = {message.key: message.text for message in messages} if stated else {}
+        for observation in [*stated, *(o for o in observed if not any(_restates(o, kept, said) for kept in stated))]:
             found[observation.sources[0].key].append(observation)
         kept: dict[str, Observation] = {}
         digests = []
@@ -108,10 +109,12 @@ class Answers:
         return [o for message in messages for o in found.get(message.key, ()) if o.id in kept], digests
 
 
-def _restates(observed: Observation, stated: Observation) -> bool:
+def _restates(observed: Observation, stated: Observation, said: Mapping[str, str]) -> bool:
     """A rebuild keeps the observations that corrections point at, and the new engine's twin gives way."""
-    same_message = observed.sources[0].key == stated.sources[0].key and observed.kind != "summary"
-    return same_message and bool(stated.quote) and (observed.quote in stated.quote or stated.quote in observed.quote)
+    if observed.sources[0].key != (key := stated.sources[0].key) or observed.kind == "summary" or not stated.quote:
+        return False
+    new, old = (said.get(key, "").find(o.quote) for o in (observed, stated))
+    return min(new, old) >= 0 and new < old + len(stated.quote) and old < new + len(observed.quote)
 
 
 def _both_name_a_thing(*pair: Observation) -> bool:

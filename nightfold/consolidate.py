@@ -9,11 +9,13 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import UTC, date, datetime, time
+from itertools import takewhile
 from threading import Event
 
 from nightfold.engines import Engine
 from nightfold.errors import CapError, HaltError, NightfoldError, UnknownUserError
 from nightfold.hand_edits import touched
+from nightfold.instalments import instalments
 from nightfold.search.corpus import refresh_cache
 from nightfold.storage.home import Home, User
 from nightfold.storage.index import Index
@@ -67,25 +69,27 @@ def consolidate(
     """`work` has the pending days of each user key. `today` defaults to each user's own."""
     report, stop = Report(), Event()
 
-    def attempt(key: str) -> Report:
+    def attempt(key: str, since: date) -> Report:
         if stop.is_set():
             return Report()
-        outcome = _attempt(User(home, key), engine, run, first, min(last, latest_day()), today)
+        outcome = _attempt(User(home, key), engine, run, max(first, since), min(last, latest_day()), today)
         if outcome.halted:
             stop.set()
         return outcome
 
-    keys = sorted(work, key=lambda key: work[key][-1:], reverse=True)
     with ThreadPoolExecutor(engine.concurrency) as pool:
-        for start in range(0, len(keys), USERS_A_FILE):
-            chunk = keys[start : start + USERS_A_FILE]
-            for outcome in (pool.map if engine.concurrency > 1 else map)(attempt, chunk):
-                report.add(outcome)
-            settle(
-                home,
-                {key: work[key] for key in chunk},
-                keep=report.failed.keys() | (set(chunk) if stop.is_set() else set()),
-            )
+        for firsts in takewhile(lambda _: not stop.is_set(), instalments(home, work)):
+            keys = list(firsts)
+            for start in range(0, len(keys), USERS_A_FILE):
+                chunk = keys[start : start + USERS_A_FILE]
+                starts = [firsts[key] for key in chunk]
+                for outcome in (pool.map if engine.concurrency > 1 else map)(attempt, chunk, starts):
+                    report.add(outcome)
+                settle(
+                    home,
+                    {key: work[key] for key in chunk},
+                    keep=report.failed.keys() | (set(chunk) if stop.is_set() else set()),
+                )
     return report
 
 

@@ -1,17 +1,20 @@
-"""Records what one user's work takes and costs, in their outbox, from where it reaches the ledger."""
+"""Holds one user's work to the caps, and records what it takes and costs in their outbox, for the ledger."""
 
 import time
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import UTC, date, datetime
 
 import msgspec
 
 from nightfold.model import Call
 from nightfold.storage.home import User
+from nightfold.storage.spending import Spending
 from nightfold.storage.store import Store
+
+READING_SHARE = 0.8  # of a cap. The rest is for judging, without which a day that was paid for cannot be committed.
 
 
 @dataclass(frozen=True)
@@ -20,17 +23,21 @@ class DayMeter:
     store: Store
     run: str
     day: date
+    _hold: str = field(default_factory=lambda: uuid.uuid4().hex)  # a meter's requests come one after another
 
     def row(self, **values: object) -> dict[str, object]:
         known = {"at": datetime.now(UTC), "run": self.run, "user_key": self.user.key, "day": self.day}
         return {"id": uuid.uuid4().hex, **known, **values}
 
     def allow(self, stage: str, cost: float) -> None:
-        pass
+        with Spending(self.user.home) as spending:
+            spending.hold(self._hold, self.user.key, cost, share=1 if stage == "judge" else READING_SHARE)
 
     def record(self, call: Call) -> None:
         with self.store.transaction():
             self.store.post("call_rows", [self.row(**msgspec.to_builtins(call))])
+        with Spending(self.user.home) as spending:
+            spending.settle(self._hold, call.cost)
 
     @contextmanager
     def timing(self, stage: str, rows: list[dict[str, object]]) -> Iterator[None]:

@@ -1,8 +1,10 @@
 import itertools
 import os
+import threading
 
 import pytest
 from click.testing import CliRunner
+from loopback import KEY, Server
 from scripted import Scripted, day
 
 from nightfold.cli import main
@@ -40,6 +42,17 @@ def cli():
 @pytest.fixture
 def engine():
     return Scripted()
+
+
+@pytest.fixture
+def server(monkeypatch):
+    """The home's engine is `openai`, and talks to this server."""
+    with Server() as server:
+        threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
+        for name, value in {"OPENAI_BASE_URL": server.url, "OPENAI_API_KEY": KEY, "NIGHTFOLD_ENGINE": "openai"}.items():
+            monkeypatch.setenv(name, value)
+        yield server
+        server.shutdown()
 
 
 @pytest.fixture

@@ -46,6 +46,10 @@ class Engine(Protocol):
 
 
 def load_engine(settings: Settings) -> Engine:
+    if settings.engine == "openai":
+        from nightfold.engines.openai.engine import OpenAIEngine
+
+        return OpenAIEngine(settings)
     from nightfold.engines.embedded.engine import EmbeddedEngine
 
     return EmbeddedEngine(settings)

@@ -1,0 +1,169 @@
+"""Makes observations of a model's claims about a conversation, and turns down those that it does not bear out."""
+
+import re
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from datetime import date, timedelta
+
+from nightfold.amounts import unit_named
+from nightfold.dates import When, anchored, find_days
+from nightfold.engines.embedded.claims import KINDS, UNDATED
+from nightfold.engines.openai.guards import is_sound, located, particulars, readings, stems, terms
+from nightfold.engines.openai.prompts import Claim, Conversation
+from nightfold.engines.openai.transcript import Talk
+from nightfold.fold import FINDINGS
+from nightfold.model import USER, Message, Observation, Source, Stance, observation_id
+from nightfold.phrases import words
+from nightfold.redact import redact
+from nightfold.vocabulary import ATTRIBUTES, STOP_WORDS, TOPICS
+
+_STANCES: dict[str, Stance] = {"like": "like", "dislike": "dislike"}
+_TIMELESS = ("rule", "keep", "like", "dislike", "forget")
+_AMOUNT = re.compile(r"(\d+(?:[.,]\d+)*) ?(.{0,24})")
+_ALIAS = re.compile(r"[^\W\d_]{1,24}(?:[ '-][^\W\d_]{1,24}){0,2}")
+
+
+class Evidence:
+    """The messages of a talk that people or the assistant wrote."""
+
+    def __init__(self, talk: Talk, engine: str) -> None:
+        self._engine, self._shown = engine, [line.message for line in talk.shown]
+        self._messages = [*(line.message for line in talk.earlier), *self._shown]
+        self._terms = {message.key: terms(f"{message.text} {message.speaker}") for message in self._messages}
+        # In a chat everybody's name is known, whoever says it.
+        self._given = terms(" ".join({"user assistant", *(message.speaker for message in self._messages)}))
+        self._quotes: Counter[tuple[str, str]] = Counter()
+
+    def observations(self, answer: Conversation) -> tuple[list[Observation], int]:
+        """With the number that were turned down."""
+        made = [self._observation(claim) for claim in dict.fromkeys(answer.claims)]
+        if summary := " ".join(answer.summary.split()):
+            made.append(self._summary(summary, [source for o in made if o for source in o.sources]))
+        return [o for o in made if o], made.count(None)
+
+    def _sources(self, message: Message, needed: Iterable[set[str | float]], wording: str) -> list[Source] | None:
+        """The message, then the nearest with the rest of what is `needed` and of `wording`. None if a need is unmet."""
+        at = self._messages.index(message)
+        nearest, cited = [*self._messages[at::-1], *self._messages[at + 1 :]], {message.key: message.source}
+        telling = " ".join(word for word in words(wording) if word not in STOP_WORDS)
+        for need, vital in [*((need, True) for need in needed), *((need, False) for need in stems(telling))]:
+            if need & self._given:
+                continue
+            if holder := next((m for m in nearest if need & self._terms[m.key]), None):
+                cited.setdefault(holder.key, holder.source)
+            elif vital:
+                return None
+        return list(cited.values())
+
+    def _summary(self, text: str, claimed: Sequence[Source]) -> Observation | None:
+        """It cites whatever it may have drawn on, so that forgetting any of that takes it away too."""
+        first = self._shown[0]
+        if not is_sound(text) or not (sources := self._sources(first, particulars(text), text)):
+            return None
+        quote, cited = first.text.split()[0][:20], tuple(dict.fromkeys([*sources, *claimed]))
+        return Observation(observation_id(first, quote, -1), first.time, cited, quote, self._engine, "summary", text)
+
+    def _observation(self, claim: Claim) -> Observation | None:
+        label, text, about = claim.kind, " ".join(claim.text.split()), " ".join(claim.about.split()[:8])
+        if not (0 < claim.line <= len(self._shown) and label in KINDS and is_sound(text)):
+            return None
+        message = self._shown[claim.line - 1]
+        fields = " ".join([about, claim.who, claim.relation])
+        if not (quote := located(claim.quote, message.text)) or len(fields) > 300 or redact(fields) != fields:
+            return None
+        subject, relation, nicknames = self._subject(claim, message)
+        needed = [*particulars(text), *particulars(about), *stems(" ".join([subject, *nicknames]))]
+        value = unit = None
+        if label == "measure" and (amount := _AMOUNT.search(claim.amount)) and readings(amount[1]):
+            value = _value(amount[1])
+            unit = unit_named(amount[2].strip() or claim.amount[: amount.start()].strip()[:24], quote) or None
+            if re.search(r"\d", quote + text) or value in self._terms[message.key]:
+                needed.append({value})
+            else:
+                value = unit = None  # in words that code cannot check
+        if not (sources := self._sources(message, needed, about)):
+            return None
+        label = "event" if label == "measure" and value is None else label
+        label, text, happens, expires = _dated(label, text, claim.when, quote, message)
+        topic = claim.topic if claim.topic in TOPICS.keys() - {FINDINGS} or claim.topic in ATTRIBUTES else "general"
+        if topic in ATTRIBUTES and label not in ("fact", "over", "forget"):
+            topic = ATTRIBUTES[topic].topic
+        owner = "assistant" if label in ("delegate", "promise") else subject or relation
+        self._quotes[message.key, quote] += 1
+        return Observation(
+            id=observation_id(message, quote, self._quotes[message.key, quote] - 1),
+            time=message.time,
+            sources=tuple(sources),
+            quote=quote,
+            engine=self._engine,
+            kind=KINDS[label],
+            text=text,
+            about=about or " ".join(text.split()[:8]),
+            topic=FINDINGS if label == "keep" else topic,
+            subject=subject,
+            relation=relation,
+            nicknames=nicknames,
+            org=claim.org and subject != USER,
+            stance=_STANCES.get(label),
+            retracts=label == "over",
+            happens=happens,
+            expires=expires,
+            value=value,
+            unit=unit,
+            owner=owner if KINDS[label] == "task" else None,
+            started=label == "doing",
+            aliases=tuple(alias.lower() for alias in claim.aliases[:3] if _ALIAS.fullmatch(alias)),
+        )
+
+    def _subject(self, claim: Claim, message: Message) -> tuple[str, str, tuple[str, ...]]:
+        """Whom it is about, what they are to the user, and their other names."""
+        name, *nicknames = (" ".join(part.split()).lstrip("@") for part in claim.who.split("/"))
+        relation, speaker = " ".join(claim.relation.lower().split()[:4]), message.speaker
+        own = {USER, "u", *(m.speaker.lower() for m in self._messages if m.role == "user" and m.speaker)}
+        if message.role == "assistant" or name.lower() in own or KINDS[claim.kind] == "procedure":
+            return USER, "", ()
+        if message.role == "contact" and (name.lower() == speaker.lower() != "" or not (name or relation)):
+            return speaker, "" if speaker else "contact", ()
+        if message.role == "contact" and relation:
+            relation = f"{speaker or 'a contact'}'s {relation}"
+        return name or ("" if relation else USER), relation, tuple(filter(None, nicknames))
+
+
+def _value(number: str) -> float:
+    """Models write a decimal point, unless they copy a decimal comma."""
+    return max(readings(number)) if "," in number else min(readings(number))
+
+
+def _when(phrase: str, quote: str, message: Message, future: bool) -> When | None:
+    """The model only points at the words, or translates them: a day that it worked out is not used."""
+    vouched = terms(message.text)
+    honest = phrase and all(need & vouched for need in particulars(phrase.lower()))
+    given = find_days(f"in {phrase}", message.day, future=future) if honest else []
+    written = find_days(message.text[:2000], message.day, future=future) if phrase else []
+    if not given or (written and not {when.first for when in given} & {when.first for when in written}):
+        given = (phrase and find_days(quote, message.day, future=future)) or given
+    return (max(given, key=lambda when: when.first) if future else given[0]) if given else None
+
+
+def _dated(
+    label: str, text: str, phrase: str, quote: str, message: Message
+) -> tuple[str, str, date | None, date | None]:
+    """The label and the text as the calendar has them, the day it happens, and the day it expires."""
+    if label in _TIMELESS:
+        return label, text, None, None
+    day, task = message.day, KINDS[label] == "task"
+    future = task or label in ("plan", "state", "decision")
+    when = _when(phrase[:100], quote, message, future)
+    if when and (named := find_days(text, day, future=future)):
+        text = anchored(text, named)
+    elif when and not task and label != "state":
+        span = {"day": f"{when.first}", "month": f"{when.first:%Y-%m}", "year": f"{when.first:%Y}"}
+        sentence = text.rstrip(".。")
+        text = f"{sentence} ({span.get(when.grain, f'{when.first} – {when.last}')}){text[len(sentence) :]}"
+    if when and label in ("event", "plan") and not when.first <= day <= when.last:
+        label = "plan" if when.first > day else "event"
+    happens = (when.last if task else when.first) if when and label not in ("over", "state") else None
+    if label not in UNDATED:
+        return label, text, happens or (day if label == "measure" else None), None
+    lasts = when.last if when and when.last >= day + timedelta(label == "state") else day + UNDATED[label]
+    return label, text, happens, lasts + timedelta(1)

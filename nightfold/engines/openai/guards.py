@@ -1,0 +1,70 @@
+"""Checks a model's words against what was said."""
+
+import re
+from collections import Counter
+from collections.abc import Hashable, Iterable, Iterator
+from contextlib import suppress
+
+from nightfold.dates import COUNTS
+from nightfold.errors import AnswerError
+from nightfold.phrases import words
+
+LONGEST_TEXT = 600
+STEM = 5  # letters that a name keeps when it is inflected
+
+_NUMBER = re.compile(r"\d+(?:[.,'’]\d+| \d{3}\b)*(?:k\b)?", re.IGNORECASE)
+_INNER_WORD = re.compile(r"(?<=[^.!?:…\s])(?<!: )(?:\s+[(\"“«]?|[-/])(?=([^\W\d_]{2,}))")
+_GERMAN = re.compile(r"\b(?:ich|und|nicht|der|das|ist|für|über|eine?[nmr]?|meine?[nmr]?)\b", re.IGNORECASE)
+_STUTTER = re.compile(r"(\D{2,80}?)\1{4}")
+_MARKS = {"'": "['’‘]", "’": "['’‘]", '"': '["“”]', "“": '["“”]', "”": '["“”]'}
+
+
+def located(quote: str, text: str) -> str | None:
+    """The quote as the text has it: models tidy case, spacing and quotation marks."""
+    parts = quote.strip(" …").split() if len(quote) <= 4 * LONGEST_TEXT else []
+    pattern = r"\s+".join("".join(_MARKS.get(c) or re.escape(c) for c in part) for part in parts)
+    found = re.search(pattern, text, re.IGNORECASE) if pattern else None
+    return found[0] if found else None
+
+
+def is_sound(text: str) -> bool:
+    return 0 < len(text) <= LONGEST_TEXT and not _STUTTER.search(text)
+
+
+def refuse_loops(items: Iterable[Hashable]) -> None:
+    if max(Counter(items).values(), default=0) > 2:
+        raise AnswerError("the model's answer repeats itself")
+
+
+def readings(number: str) -> set[float]:
+    """ "1,250" is a thousand and more in one country, and one and a quarter in another."""
+    digits, found = re.sub(r"[ '’kK]", "", number), set()
+    for grouping, point in (",.", ".,"):
+        if not re.search(rf"\{grouping}(?!\d\d\d|\d\d,)", digits):
+            with suppress(ValueError):
+                found.add(float(digits.replace(grouping, "").replace(point, ".")))
+    return found | {value * 1000 for value in found if number[-1] in "kK"}
+
+
+def _numbers(text: str) -> Iterator[set[str | float]]:
+    for number in _NUMBER.findall(text):
+        yield {number, *readings(number)}
+
+
+def terms(text: str) -> set[str | float]:
+    """All the words and numbers that a text can vouch for."""
+    said = words(text)
+    found: set[str | float] = {word[:n] for word in said for n in (3, 4, STEM)}
+    found |= {float(COUNTS[word]) for word in said if word in COUNTS}
+    return found.union(*_numbers(text), map(float, re.findall(r"\d+", text)))
+
+
+def stems(text: str) -> list[set[str | float]]:
+    """For each word, the terms of which any one vouches for it. Its last letter may be an ending."""
+    return [{word[:STEM], word[: max(3, len(word) - 1)][:STEM]} for word in words(text) if not word.isdigit()]
+
+
+def particulars(text: str) -> list[set[str | float]]:
+    """The same for each name and number. A name is a capital inside a sentence, except in German, where any noun is."""
+    names = [] if _GERMAN.search(text) else [word for word in _INNER_WORD.findall(text) if word[0].isupper()]
+    return [*stems(" ".join(names)), *_numbers(text)]

@@ -1,0 +1,141 @@
+"""What a model is shown of a day: people's words, a little of the assistant's, and no tool or system text."""
+
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from itertools import count, pairwise
+
+from nightfold.digest import is_silent, sentences, shorten
+from nightfold.engines.openai.prompts import Prompt
+from nightfold.model import Episode, Message
+
+# All in characters.
+REQUEST = 32_000
+MESSAGE = 16_000  # what is longer was pasted, and is read by its two ends
+CONTEXT, REPORT, QUESTION, OPENING = 200, 600, 120, 48
+SHORT_REPLY = 60  # may mean nothing without the question before it
+SMALLEST = 500  # a message is not split below this
+_LINE = 10  # what a line takes besides its text
+
+_CODE = re.compile(r"```.*?(?:```|\Z)", re.DOTALL)
+_CONCRETE = re.compile(
+    r"\d|https?:|\w[/@_]\w|^\W*(?:done|[a-z]+ed|sent|found)\b"
+    r"|\bI(?:['’]ve| have| just)? (?:\w+ed|sent|set|found|made|put|paid|wrote)\b"
+    r"|\bI(?:['’]ll| will)\b",
+    re.IGNORECASE,
+)
+
+
+@dataclass(frozen=True)
+class Line:
+    message: Message
+    text: str  # empty when the message is not shown
+
+    def __str__(self) -> str:
+        name = "@" + shorten(self.message.speaker, 40)
+        return f"{({'user': 'U', 'assistant': 'A'}).get(self.message.role, name)}: {self.text}"
+
+
+@dataclass(frozen=True)
+class Talk:
+    """An episode, or a part of one."""
+
+    lines: Sequence[Line]
+    earlier: Sequence[Line] = ()
+
+    @classmethod
+    def of(cls, episode: Episode) -> "Talk":
+        lines = list(_lines([*episode.earlier, *episode.messages]))
+        return cls(lines).after(len(episode.earlier))
+
+    @property
+    def shown(self) -> list[Line]:
+        return [line for line in self.lines if line.text]
+
+    @property
+    def size(self) -> int:
+        return sum(len(line.text) + _LINE for line in [*self.earlier, *self.shown])
+
+    def after(self, n: int) -> "Talk":
+        """From line `n` on, with the end of what came before as context."""
+        before = [line for line in [*self.earlier, *self.lines[:n]] if line.text][-3:]
+        return Talk(self.lines[n:], [replace(line, text=_ends(line.text, CONTEXT)) for line in before])
+
+    def halves(self) -> list["Talk"]:
+        """Empty when it is too small to split. A lone message is cut in two, and is then in both halves."""
+        places = [n for n, line in enumerate(self.lines) if line.text]
+        if len(places) > 1:
+            middle = places[len(places) // 2]
+            return [replace(self, lines=self.lines[:middle]), self.after(middle)]
+        line = self.lines[places[0]]
+        if len(line.text) < SMALLEST:
+            return []
+        half = len(line.text) // 2
+        cut = line.text.rfind(". ", half // 2, half) + 1 or half
+        parts = [replace(line, text=text) for text in (line.text[:cut], line.text[cut:])]
+        return replace(self, lines=[*self.lines[: places[0]], *parts, *self.lines[places[0] + 1 :]]).halves()
+
+
+def _ends(text: str, limit: int) -> str:
+    return text if len(text) <= limit else f"{text[: limit // 2]} … {text[-limit // 2 :]}"
+
+
+def _lines(messages: Sequence[Message]) -> Iterator[Line]:
+    scheduled = False  # since a heartbeat, nobody has spoken: the digest keeps what it found as it stands
+    for message, following in pairwise([*messages, None]):
+        assert message
+        beat = "heartbeat" in message.text[:400].lower()
+        if message.role in ("user", "contact"):
+            scheduled = beat and bool(following and is_silent(following))
+        scheduled |= beat and message.role == "system"
+        if scheduled or message.role in ("system", "tool") or is_silent(message):
+            yield Line(message, "")
+        elif message.role == "assistant":
+            yield Line(message, _abridged(_CODE.sub("…", message.text), following))
+        else:
+            yield Line(
+                message, _ends(" ".join(_CODE.sub(lambda code: _ends(code[0], CONTEXT), message.text).split()), MESSAGE)
+            )
+
+
+def _abridged(text: str, following: Message | None) -> str:
+    """What it reports (nothing, before a tool call), and what it asks if the reply is short; else how it opens."""
+    said = [" ".join(sentence.split()) for sentence in sentences(_ends(text, MESSAGE)) if sentence.strip()]
+    kept, room = {}, 0 if following and following.role == "tool" else REPORT
+    for n, sentence in enumerate(said):
+        # A long answer's first sentence is often its result, in whichever language.
+        if room > OPENING and (_CONCRETE.search(sentence) or (not n and len(text) > REPORT)):
+            kept[n] = shorten(sentence, room)
+            room -= len(kept[n])
+    reply = sentences(following.text[:CONTEXT]) if following and following.role in ("user", "contact") else []
+    if reply and len(reply[0]) <= SHORT_REPLY and said and said[-1].endswith(("?", "？")):
+        kept.setdefault(len(said) - 1, _ends(said[-1], QUESTION))
+    return " ".join(kept.values()) or shorten(" ".join(said), OPENING)
+
+
+def pack(episodes: Iterable[Episode]) -> Iterator[list[Talk]]:
+    """One user-day's episodes, in as few requests as keep their order."""
+    batch: list[Talk] = []
+    waiting = [Talk.of(episode) for episode in episodes][::-1]
+    while waiting:
+        if (talk := waiting.pop()).size > REQUEST:
+            waiting += reversed(talk.halves())
+            continue
+        if sum(other.size for other in batch) + talk.size > REQUEST:
+            yield batch
+            batch = []
+        batch.append(talk)
+    if batch:
+        yield batch
+
+
+def prompt_for(talks: Sequence[Talk]) -> Prompt:
+    """Conversations count from 1, and lines from 1 in each."""
+    rows = []
+    for number, talk in enumerate(talks, 1):
+        name = next((line.message.speaker for line in talk.shown if line.message.role == "user"), "")
+        rows += [f"#{number}" + f" U is {shorten(name, 40)}" * bool(name), *map(str, talk.earlier)]
+        rows += (f"{n} {line}" for n, line in zip(count(1), talk.shown))
+    roles = {line.message.role for talk in talks for line in talk.shown}
+    extras = ["assistant"] * ("assistant" in roles or "contact" not in roles) + ["contacts"] * ("contact" in roles)
+    return Prompt("observe", "\n".join(rows), tuple(extras))
