@@ -10,6 +10,7 @@ from nightfold.encoder import Encoder
 from nightfold.model import Message
 from nightfold.reading import View
 from nightfold.search.corpus import Corpus
+from nightfold.search.relatives import Relatives
 from nightfold.search.shelf import Shelf
 from nightfold.search.terms import Numbers, terms
 from nightfold.search.transcript import Transcript
@@ -24,6 +25,7 @@ class Holdings:
     view: View
     transcript: Transcript
     shelf: Shelf
+    relatives: Relatives
     unseen: Numbers  # the places of messages that are veiled, or later than `as_of`
 
     def messages(self, places: Sequence[int]) -> dict[int, Message]:
@@ -37,14 +39,18 @@ class Keeper:
 
     def __init__(self, user: User, encoder: Encoder) -> None:
         self._user, self._encoder = user, encoder
-        self._shelves: dict[object, Shelf] = {}
+        self._shelves: dict[object, tuple[Shelf, Relatives]] = {}
         self._latest: Holdings | None = None
 
     def holdings(self, view: View) -> Holdings:
         if self._latest and self._latest.view is view:
             return self._latest
         latest, self._latest = self._latest, None  # an update that is cut short leaves nothing half done in use
-        if latest and latest.view.store is view.store and latest.transcript.corpus.revision == view.store.get("revision", 0):
+        if (
+            latest
+            and latest.view.store is view.store
+            and latest.transcript.corpus.revision == view.store.get("revision", 0)
+        ):
             corpus = latest.transcript.corpus
             transcript = Transcript(corpus) if corpus.catch_up(view.store) else latest.transcript
         else:
@@ -53,9 +59,12 @@ class Keeper:
             transcript = Transcript(corpus)
         # A new message makes a new view, but leaves facts and digests as they were.
         key = view.index.head, view.today, view.as_of, *(observation.id for observation in view.stated)
-        shelf = self._shelves.pop(key, None) or Shelf(view, corpus, self._encoder)
-        self._shelves = dict([*self._shelves.items(), (key, shelf)][-SHELVES_KEPT:])
-        self._latest = Holdings(view, transcript, shelf, _unseen(view, transcript))
+        if key not in self._shelves:
+            shelf = Shelf(view, corpus, self._encoder)
+            self._shelves = dict(
+                [*self._shelves.items(), (key, (shelf, Relatives(view.people, shelf)))][-SHELVES_KEPT:]
+            )
+        self._latest = Holdings(view, transcript, *self._shelves[key], _unseen(view, transcript))
         return self._latest
 
 
@@ -67,7 +76,9 @@ def _read(view: View, transcript: Transcript, places: Sequence[int]) -> dict[int
 def _unseen(view: View, transcript: Transcript) -> Numbers:
     postings, veil = transcript.corpus.postings, view.veil
     rarest = (min(found, key=postings.frequency) for phrase in veil.phrases if (found := terms(phrase)))
-    suspects = _read(view, transcript, [int(transcript.places[row]) for term in rarest for row in postings.holding(term)])
+    suspects = _read(
+        view, transcript, [int(transcript.places[row]) for term in rarest for row in postings.holding(term)]
+    )
     veiled = [*map(transcript.place, veil.messages), *(n for n, m in suspects.items() if veil.covers(m.text))]
     later = np.flatnonzero(transcript.day > (view.as_of or date.max).toordinal())
     return np.append(later, np.array(veiled, np.int64))

@@ -3,19 +3,35 @@
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 from rapidfuzz import process
 from rapidfuzz.distance import OSA
 
 from nightfold.search.terms import WIDTH, Floats, Numbers, stem, unit, vectors
 
 COMPARED = 12_000  # a query is compared by meaning with the commonest terms only, which bounds its cost
-SYNONYMS, UNLIKE, SYNONYM, MISSPELT = 20, 0.28, 0.85, 0.8
+GLANCE = 96  # the vectors were trained so that their first dimensions can stand for the whole
+SYNONYMS, UNLIKE, SYNONYM = (
+    20,
+    0.28,
+    0.85,
+)  # how many a term has, the cosine at which they begin, the best one's strength
 ORDINARY_LENGTH = 50  # terms; a longer document matches more by chance, and its matches count for less
 
 Document = Mapping[str, bool]  # each term, and whether it is stated rather than only asked about
 Likeness = dict[int, float]  # how well indexed terms, by number, stand in for one of the query's
+
+
+class Found(NamedTuple):
+    """Every meeting of a query's term with a document."""
+
+    terms: Numbers
+    documents: Numbers
+    strengths: Floats
+    stated: NDArray[np.bool_]
 
 
 class Postings:
@@ -77,9 +93,10 @@ class Postings:
         return ((ORDINARY_LENGTH / self.counts.clip(ORDINARY_LENGTH)) ** 0.2).astype(np.float32)
 
     @cached_property
-    def _compared(self) -> tuple[Numbers, Floats]:
+    def _compared(self) -> tuple[Numbers, Floats, Floats]:
         commonest = np.argsort(-np.diff(self.starts), kind="stable")[:COMPARED]
-        return commonest, unit(self.meanings[commonest])
+        pool = unit(self.meanings[commonest])
+        return commonest, unit(pool[:, :GLANCE]).T.copy(), pool
 
     @cached_property
     def _spellings(self) -> dict[str, list[str]]:
@@ -109,33 +126,33 @@ class Postings:
         return [found for found, distance, _ in near if distance == near[0][1]]
 
     def _alike(self, meanings: Floats, wordings: Sequence[Mapping[str, float]]) -> list[Likeness]:
-        compared, pool = self._compared
+        compared, heads, pool = self._compared
         found = []
-        for cosines, wording in zip(meanings @ pool.T, wordings, strict=True):
-            near = np.flatnonzero(cosines > UNLIKE)
-            if len(near) > SYNONYMS:
-                near = near[np.argsort(cosines[near])[-SYNONYMS:]]
-            strengths = (cosines[near] - UNLIKE) * (SYNONYM / (1 - UNLIKE))
-            likeness = dict(zip(compared[near].tolist(), strengths.tolist(), strict=True))
+        for glance, meaning, wording in zip(unit(meanings[:, :GLANCE]) @ heads, meanings, wordings, strict=True):
+            near = np.flatnonzero(glance > UNLIKE)
+            cosines = pool.take(near, axis=0) @ meaning
+            kept = cosines.argsort()[-SYNONYMS:]
+            strengths = (cosines[kept] - UNLIKE) * (SYNONYM / (1 - UNLIKE))
+            likeness = {n: s for n, s in zip(compared[near[kept]].tolist(), strengths.tolist(), strict=True) if s > 0}
             for word, strength in wording.items():
                 likeness |= {n: max(strength, likeness.get(n, 0)) for n in self._forms_of(word)}
             found.append(likeness)
         return found
 
-    def match(self, meanings: Floats, wordings: Sequence[Mapping[str, float]], columns: Numbers) -> tuple[Floats, Floats]:
-        """How well each document holds each term of a query: anywhere, and in what it does not state. A row a term.
-
-        A term comes as its unit vector and the words that are known to stand for it. `columns` has each document's column.
-        """
-        alike, width = self._alike(meanings, wordings), len(columns)
+    def match(self, meanings: Floats, wordings: Sequence[Mapping[str, float]]) -> Found:
+        """Each term of a query comes as its unit vector, and the words that are known to stand for it."""
+        alike = self._alike(meanings, wordings)
         numbers = np.fromiter((number for likeness in alike for number in likeness), np.int64)
         strengths = np.fromiter((strength for likeness in alike for strength in likeness.values()), np.float32)
-        rows = np.repeat(np.arange(len(alike)) * width, [len(likeness) for likeness in alike]).astype(np.int64)
+        asked = np.fromiter((n for n, likeness in enumerate(alike) for _ in likeness), np.int64)
         counts = self.starts[numbers + 1] - self.starts[numbers]
-        places = np.repeat(self.starts[numbers] - counts.cumsum() + counts, counts) + np.arange(counts.sum())
-        documents, unstated = self.documents[places], self.entries[places] & 1 == 0
-        cells, values = rows.repeat(counts) + columns[documents], strengths.repeat(counts) * self._discounts[documents]
-        held, asked = np.zeros((2, len(alike) * width), np.float32)
-        np.maximum.at(held, cells, values)
-        np.maximum.at(asked, cells[unstated], values[unstated])
-        return held.reshape(len(alike), width), asked.reshape(len(alike), width)
+        entries = self.entries.take(
+            np.repeat(self.starts[numbers] - counts.cumsum() + counts, counts) + np.arange(counts.sum())
+        )
+        documents = (entries & 0xFFFFFFFF) >> 1
+        return Found(
+            asked.repeat(counts),
+            documents,
+            strengths.repeat(counts) * self._discounts.take(documents),
+            entries & 1 == 1,
+        )

@@ -1,24 +1,27 @@
 """Scores the candidates for a query, and decides which are related to it at all."""
 
 from dataclasses import dataclass
-from math import log
 
 import numpy as np
 from numpy.typing import NDArray
 
-from nightfold.encoder import UNIT, Encoder
+from nightfold.encoder import Encoder
 from nightfold.search.holdings import Holdings
+from nightfold.search.meaning import Meanings, chance
 from nightfold.search.query import Query, parse
 from nightfold.search.signals import Candidates, Matches
 from nightfold.search.terms import Floats
 
 COVERED = 0.7  # the share of a query that a passage must hold to be related by its words alone
-TOUCHED = 0.1  # the share that each hit must hold, unless it is near in meaning
-SECOND_LOOK, FEW = 6, 40  # messages that are encoded when words leave doubt: the leading ones, or all of a few
+TOUCHED, BEARS = 0.01, 0.15  # the share that the passage of each message must hold, and each fact or digest
+DRIFTING = 0.1  # the static cosine that will do instead for a passage
+LENIENCE = 0.1  # how much further in meaning than from a question a fact may be from a request
+STANDING_OUT = 6  # candidates that gain by their meaning
+SECOND_LOOK, FEW = 4, 40  # messages that are encoded when words leave doubt: the leading ones, or all of a few
 
 # On the scale of the fitted weights, where 1 makes a hit e times as likely to be the one wanted.
 MEANING = 30.0
-FACT, DIGEST, ASSISTANT, OUTDATED = 0.3, -1.0, -1.0, -3.0
+FACT, DIGEST, ASSISTANT, OUTDATED, STRUCK = 0.3, -1.0, -1.0, -1.0, -3.0
 RECOUNTS = 5.0  # for a digest, when the query is only a date
 
 
@@ -30,65 +33,71 @@ class Ranking:
     related: NDArray[np.bool_]
 
 
-def chance(count: int) -> float:
-    """The cosine that an unrelated query rarely reaches with any of so many texts."""
-    return 0.15 + 0.03 * log(count + 1)
-
-
 def rank(text: str, holdings: Holdings, encoder: Encoder, limit: int, *, request: bool = False) -> Ranking:
-    """A `request` need not mention what bears on it, so its words never settle the matter."""
     shelf, transcript = holdings.shelf, holdings.transcript
-    query = parse(text, holdings)
+    query = parse(text, holdings, request=request)
+    request = query.request
     matches = Matches(query, holdings)
     # Words decide as far as they single something out. Meaning, which costs as much as all the rest, decides what is left.
-    settled = 0 if request else matches.best_coverage * query.precision
-    by_meaning = settled < COVERED and bool(query.terms or not query.periods)
-    vector = encoder.encode(text).astype(np.float32) if by_meaning else None
-    nearness = np.zeros(shelf.size, np.float32) if vector is None else shelf.nearness(vector)
+    # A request need not mention what bears on it, so its words never settle the matter.
+    settled = matches.best_coverage * query.precision * (0.5 if request else 1)
+    only_dates = bool(query.periods) and not query.terms
+    gist = Meanings([query.gist], encoder) if settled < COVERED and not only_dates else None
+    shelved = np.zeros((2, shelf.size), np.float32)
+    if gist:
+        shelved[:, : len(shelf.facts)] = shelf.meanings.compare(gist)
 
-    found = matches.candidates(nearness, limit)
+    found = matches.candidates(shelved[1], limit)
     said, digests = found.entries < 0, found.entries >= len(shelf.facts)
-    scores, meaning = found.scores(), np.zeros(len(said), np.float32)
+    scores = found.scores()
     scores += np.where(said | digests, DIGEST * digests, FACT)
     scores += ASSISTANT * (said & (transcript.roles == "assistant")[transcript.speaker[found.places]])
-    meaning[~said] = nearness[found.entries[~said]]
 
-    certain = found.passage.max(initial=0) >= (TOUCHED if query.named else COVERED)
-    if vector is not None and not certain and not request:
+    touched = (found.passage > TOUCHED) | (found.signals["drift"] > DRIFTING) | (found.signals["timely"] > 0.5)
+    certain = touched.any() if query.named else found.passage.max(initial=0) >= COVERED
+    cosines, nearness = compared = np.zeros((2, len(said)), np.float32)
+    compared[:, ~said] = shelved[:, found.entries[~said]]
+    if gist and query.terms and not certain:
         leading = [n for n in np.argsort(-scores) if said[n]][: FEW if transcript.blank <= FEW else SECOND_LOOK]
         messages = holdings.messages(found.places[leading].tolist())
-        for n in leading:
-            if message := messages.get(found.places[n]):
-                meaning[n] = encoder.encode(query.excerpt(message.text, 400)) @ vector / UNIT
-    excess = (meaning - chance(transcript.blank)).clip(0)
-    scores += MEANING * (1 - settled) ** 2 * excess
+        texts = {n: query.excerpt(messages[found.places[n]].text, 300) for n in leading if found.places[n] in messages}
+        compared[:, list(texts)] = Meanings(list(texts.values()), encoder).compare(gist)
+    bar = chance(transcript.blank) - LENIENCE * request
+    # Most messages have no MiniLM vector, so only what stands out among those that do gains on them.
+    usual = max(bar, np.sort(nearness)[-STANDING_OUT:][0]) if len(nearness) > STANDING_OUT else bar
+    scores += MEANING * (1 - settled) ** 2 * (nearness - usual).clip(0)
 
-    if query.periods and not query.terms:
+    if only_dates:
         related = found.signals["timely"] == 1
         scores += RECOUNTS * digests
     else:
-        related = (np.where(said, found.passage, found.coverage) > TOUCHED) | (excess > 0)
-        related &= certain or excess.any()
+        near = (nearness if request else cosines) > bar
+        related = near | np.where(said, touched, found.coverage > BEARS)
+        related &= certain or near.any()
     ranking = Ranking(query, found, scores, related)
-    _put_current_first(ranking, holdings)
+    _put_current_first(ranking, holdings, (found.coverage >= settled * 0.7) & related)
     return ranking
 
 
-def _put_current_first(ranking: Ranking, holdings: Holdings) -> None:
-    """What finds a past fact, or the message that stated it, finds first the fact that took its place."""
-    found, scores, related, shelf = ranking.candidates, ranking.scores, ranking.related, holdings.shelf
+def _put_current_first(ranking: Ranking, holdings: Holdings, fitting: NDArray[np.bool_]) -> None:
+    """What finds a past fact, or the message that stated it, first finds what replaced or ended it."""
+    found, scores, shelf = ranking.candidates, ranking.scores, holdings.shelf
     rows, retold = holdings.transcript.rows[found.places], (found.entries < 0) | (found.entries >= len(shelf.facts))
     number = {entry: n for n, entry in enumerate(found.entries.tolist()) if entry >= 0}
-    lowered = retold & np.array([row in shelf.struck for row in rows.tolist()], bool)
+    if shelf.struck:
+        scores += STRUCK * (retold & np.array([row in shelf.struck for row in rows.tolist()], bool))
+    lowered, lifted = np.zeros(len(scores), bool), scores.copy()
     for entry, n in number.items():
-        if (claim := shelf.claims.get(entry)) and related[n]:
+        if (claim := shelf.claims.get(entry)) and fitting[n]:
             # A message may say other things too, and keeps its rank when it is found for those.
-            stating = retold & (rows[:, None] == claim.rows).any(axis=1) & (found.coverage * 0.6 <= found.coverage[n])
+            stating = retold & (rows[:, None] == claim.rows).any(axis=1) & (found.coverage * 0.8 <= found.coverage[n])
             stating[n] = True
             lowered |= stating
+            news = (found.entries < 0) & (rows[:, None] == claim.endings).any(axis=1)
             if claim.heir in number:
-                heir = number[claim.heir]
-                scores[heir], related[heir] = max(scores[heir], scores[stating].max()), True
-    scores[lowered] += OUTDATED
+                news[number[claim.heir]] = True
+            lifted[news] = lifted[news].clip(scores[stating].max() + OUTDATED / 2)
+            ranking.related[news] = True
+    scores[:] = lifted + OUTDATED * lowered
     for bridge in ranking.query.bridges:
         scores[number[bridge]] = max(scores[number[bridge]], scores.max() - 0.01)

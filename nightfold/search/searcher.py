@@ -1,8 +1,10 @@
 """Answers queries with hits, leaving out those that merely repeat a better one."""
 
+from bisect import bisect
 from collections.abc import Iterator
 from datetime import date
 from itertools import islice
+from operator import neg
 
 import numpy as np
 
@@ -18,6 +20,7 @@ from nightfold.storage.home import User
 
 LONGEST_QUERY, READ = 100_000, 2000  # characters that a query may have, and that are searched for
 LONGEST_HIT = 1200
+AS_GOOD = 0.7  # a fact's hit cites those of its messages that score within this of it; a long-held fact has hundreds
 
 
 class Searcher:
@@ -50,7 +53,7 @@ def _hits(ranking: Ranking, holdings: Holdings, limit: int, history: bool) -> It
     order = np.lexsort((-transcript.column["at"][found.places], -ranking.scores.round(3)))
     order = order[ranking.related[order]]
     places, entries, scores = (column[order].tolist() for column in (found.places, found.entries, ranking.scores))
-    standing = dict(zip(reversed(places), reversed(range(len(places))), strict=True))
+    coverage = dict(zip(found.places[found.entries < 0].tolist(), found.coverage.tolist(), strict=False))  # of messages
     given: dict[int, str] = {}  # the facts so far, by the place of their message
     texts: set[tuple[str, date]] = set()
     batch, messages = limit + 4, {}
@@ -62,12 +65,13 @@ def _hits(ranking: Ranking, holdings: Holdings, limit: int, history: bool) -> It
             fact, past = shelf.facts[entry], not shelf.current[entry]
             if history or not past:
                 given[place] = f"{given.get(place, '')} {fact.text}"
-                sources = sorted(fact.sources, key=lambda s: standing.get(transcript.place(s.key), len(places)))
+                cited = {transcript.place(source.key): source for source in fact.sources}
+                fitting = places[: bisect(scores, AS_GOOD - score, key=neg)]
+                sources = [cited[p] for p in dict.fromkeys([place, *fitting]) if p in cited]
                 yield Hit("fact", fact.text, fact.since, score, fact.path, tuple(sources), fact.id, fact.replaced, past)
         elif message and (recap := shelf.recap(entry)):
             # A digest is worth a place when it holds more of the query than the best of its messages does.
-            rival = found.coverage[(found.places == place) & (found.entries < 0)].max(initial=0)
-            if not query.terms or found.coverage[order[n]] > rival + 0.1:
+            if not query.terms or found.coverage[order[n]] > coverage.get(place, 0) + 0.1:
                 text = shorten(recap.text, LONGEST_HIT)
                 yield Hit("digest", text, message.day, score, recap.path, (message.source,), outdated=outdated)
         elif message and (message.text, message.day) not in texts and not _retells(given.get(place, ""), message):

@@ -2,31 +2,32 @@
 
 from dataclasses import dataclass, replace
 from datetime import date
-from functools import cache, lru_cache
+from functools import lru_cache
 
 import numpy as np
 
-from nightfold.encoder import UNIT, Encoder, stack
+from nightfold.encoder import Encoder
 from nightfold.model import USER, Fact
 from nightfold.notes.days import Recap
 from nightfold.reading import View
 from nightfold.search.corpus import Corpus
+from nightfold.search.meaning import Meanings
 from nightfold.search.postings import Document, Postings
-from nightfold.search.terms import Floats, Numbers, terms
+from nightfold.search.terms import Numbers, terms
 from nightfold.storage.disk import AMONG, as_json
 from nightfold.vocabulary import ATTRIBUTES, TOPICS, topic_of
 
 OUTDATED = ("superseded", "ended", "done")
-TOPIC_SHARE = 0.3  # how much a query's nearness to a fact's topic adds to its nearness to the fact
 
 _terms = lru_cache(maxsize=1 << 16)(terms)  # a new commit changes few of the texts
 
 
 @dataclass(frozen=True)
 class Claim:
-    """Where a past fact was stated, and the current fact that stands in its place."""
+    """Where a past fact was stated and where it was ended, as rows, and the current fact that stands in its place."""
 
     rows: list[int]
+    endings: list[int]
     heir: int | None
 
 
@@ -55,10 +56,7 @@ class Shelf:
         self.current = np.array([fact.status == "current" for fact in self.facts] + [True] * len(self.recaps), bool)
         self.subjects = [fact.subject for fact in self.facts] + [""] * len(self.recaps)
 
-        self._vectors = _fact_vectors(view, self.facts, encoder)
-        self._topics, keys = _topic_vectors(encoder) if self.facts else stack([]), list(TOPICS)
-        filed = (topic_of(fact.topic) for fact in self.facts)
-        self._topic = np.array([keys.index(topic if topic in TOPICS else "general") for topic in filed], np.int64)
+        self.meanings = _meanings(view, self.facts, encoder)
 
         self.claims = self._claims(view, corpus)
         struck = view.index.observations("withheld = 'struck'")
@@ -75,20 +73,15 @@ class Shelf:
         for n, fact in reversed(past.items()):
             successor = successors.get((fact.text, fact.until or date.max))
             heirs[n] = successor if successor is None or self.current[successor] else heirs.get(successor)
-        return {
-            n: Claim([row[o] for o in fact.observations if row.get(o, -1) >= 0], heirs[n]) for n, fact in past.items()
-        }
+        claims = {}
+        for n, fact in past.items():
+            stated = [row[name] for name in fact.observations if row.get(name, -1) >= 0]
+            endings = {corpus.rows.get(source.key, -1) for source in fact.sources if source.day == fact.until}
+            claims[n] = Claim(stated, [*endings.difference(stated, [-1])], heirs[n])
+        return claims
 
     def recap(self, entry: int) -> Recap | None:
         return self.recaps[entry - len(self.facts)] if entry >= len(self.facts) else None
-
-    def nearness(self, vector: Floats) -> Floats:
-        """The cosine of a query with each fact, and a share of that with its topic. Digests have none."""
-        found = np.zeros(self.size, np.float32)
-        if self.facts:
-            topics = self._topics @ vector
-            found[: len(self.facts)] = self._vectors @ vector + TOPIC_SHARE * (topics - topics.mean())[self._topic]
-        return found / np.float32(UNIT)
 
 
 def _struck_since(view: View) -> list[str]:
@@ -111,13 +104,8 @@ def _recap_document(recap: Recap) -> Document:
     return dict.fromkeys(_terms(" ".join([*recap.digest.keywords * (recap.title != "Conversation"), *told])), True)
 
 
-def _fact_vectors(view: View, facts: list[Fact], encoder: Encoder) -> Floats:
-    known = dict(
-        view.index.rows(f"SELECT id, vector FROM observations WHERE id {AMONG}", as_json([f.id for f in facts]))
-    )
-    return stack(known.get(fact.id) or encoder.encode(fact.text).tobytes() for fact in facts)
-
-
-@cache
-def _topic_vectors(encoder: Encoder) -> Floats:
-    return stack(encoder.encode(f"{topic.title}: {', '.join(topic.aliases)}").tobytes() for topic in TOPICS.values())
+def _meanings(view: View, facts: list[Fact], encoder: Encoder) -> Meanings:
+    sql = f"SELECT id, vector FROM observations WHERE id {AMONG}"
+    known = dict(view.index.rows(sql, as_json([fact.id for fact in facts])))
+    vectors = (known.get(fact.id) or encoder.encode(fact.text).tobytes() for fact in facts)
+    return Meanings([fact.text for fact in facts], encoder, vectors)

@@ -5,11 +5,13 @@ A fact or digest is judged by its own words, in the place of the message that it
 
 import tomllib
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from nightfold.search.holdings import Holdings
+from nightfold.search.periods import timeliness
 from nightfold.search.query import Query
 from nightfold.search.terms import Floats, Numbers, lengths, unit
 from nightfold.search.transcript import BEFORE, OFFSETS
@@ -17,8 +19,7 @@ from nightfold.vocabulary import bundled
 
 WEIGHTS: dict[str, float] = tomllib.loads(bundled("ranking.toml"))
 MESSAGES, ENTRIES = 160, 20  # that are measured closely, unless more hits are wanted
-LOOSE = 0.6  # the strength of a match with an alias of a fact's topic
-TOLD_WITHIN = 12  # days after which something that happened has mostly been told
+LOOSE = 0.75  # the strength of a match with an alias of a fact's topic
 
 # How much a message's neighbours count, from the earliest to the latest.
 _FADING = (0.85 ** np.abs(OFFSETS)).astype(np.float32)[:, None]
@@ -34,7 +35,7 @@ class Candidates:
     entries: Numbers  # on the shelf, or -1 for a message
     coverage: Floats  # the share of the query that its own words hold
     passage: Floats  # the same, with the messages around it
-    signals: dict[str, NDArray[np.generic]]
+    signals: dict[str, NDArray[Any]]
 
     def scores(self) -> Floats:
         table = np.array([self.signals[name] for name in WEIGHTS], np.float32)
@@ -46,12 +47,23 @@ class Matches:
     """How well every message and entry holds each term of a query. A row a term."""
 
     def __init__(self, query: Query, holdings: Holdings) -> None:
-        self.query, self.transcript, self.shelf, self._unseen = query, holdings.transcript, holdings.shelf, holdings.unseen
-        postings = self.transcript.corpus.postings
-        self._said, self._asked = postings.match(query.meanings, query.wordings, self.transcript.places)
-        self._said[:, self._unseen] = self._asked[:, self._unseen] = 0
-        shelved, loose = self.shelf.postings.match(query.meanings, query.wordings, np.arange(self.shelf.size))
-        self._shelved = np.where(shelved > loose, shelved, LOOSE * shelved)
+        self.query, self.transcript, self.shelf, self._unseen = (
+            query,
+            holdings.transcript,
+            holdings.shelf,
+            holdings.unseen,
+        )
+        found = self.transcript.corpus.postings.match(query.meanings, query.wordings)
+        places, width = self.transcript.places.take(found.documents), self.transcript.blank + 1
+        self._said = _table(found.terms, places, found.strengths, (len(query.terms), width))
+        self._said[:, self._unseen] = 0
+        terms, places, strengths = (column[~found.stated] for column in (found.terms, places, found.strengths))
+        self._asked = np.zeros(width, np.float32)  # the share of the query that each message only asks about
+        np.add.at(self._asked, places, query.weights[terms] * strengths * (strengths == self._said[terms, places]))
+
+        found = self.shelf.postings.match(query.meanings, query.wordings)
+        strengths = np.where(found.stated, found.strengths, LOOSE * found.strengths)
+        self._shelved = _table(found.terms, found.documents, strengths, (len(query.terms), self.shelf.size))
         self._coverage, self._shelf_coverage = query.weights @ self._said, query.weights @ self._shelved
         self.best_coverage = float(max(self._coverage.max(), self._shelf_coverage.max(initial=0)))
 
@@ -63,7 +75,9 @@ class Matches:
         places = np.append(messages, np.array([self._anchor(entry, rough) for entry in chosen], np.int64))
         entries = np.append(np.full(len(messages), -1), np.array(chosen, np.int64))
 
-        own = np.concatenate([self._said.take(messages, axis=1), self._shelved.take(entries[len(messages) :], axis=1)], axis=1)
+        own = np.concatenate(
+            [self._said.take(messages, axis=1), self._shelved.take(entries[len(messages) :], axis=1)], axis=1
+        )
         windows, column = transcript.windows(places), transcript.column
         around = self._said.take(windows, axis=1)  # term, offset, candidate
         earlier, speakers = around[:, BEFORE - 2 : BEFORE].max(axis=1), transcript.speaker[windows]
@@ -72,9 +86,9 @@ class Matches:
         for offset in range(BEFORE - 3, BEFORE):
             answered = np.where(speakers[offset] != speakers[BEFORE], windows[offset], answered)
 
-        wanted, timely = query.speakers[speakers[BEFORE]], _timeliness(transcript.day[places], query)
+        wanted, timely = query.speakers[speakers[BEFORE]], timeliness(transcript.day[places], query.periods)
         wanted[len(messages) :] |= np.array([shelf.subjects[entry] in query.subjects for entry in chosen], bool)
-        timely[len(messages) :] = np.maximum(timely[len(messages) :], _timeliness(shelf.day[chosen], query))
+        timely[len(messages) :] = np.maximum(timely[len(messages) :], timeliness(shelf.day[chosen], query.periods))
         coverage, passage = weights @ own, weights @ np.maximum(own, (around * _FADING).max(axis=1))
         in_sitting = np.maximum.reduceat(self._coverage, transcript.sittings)[transcript.sitting[places]]
         signals = {
@@ -82,7 +96,7 @@ class Matches:
             "passage": passage,
             "sitting": np.maximum(in_sitting, coverage),
             "brings_up": weights @ (own - earlier).clip(0),
-            "answers": weights @ self._asked.take(answered, axis=1),
+            "answers": self._asked[answered].clip(max=1),
             "drift": self._drift(windows[BEFORE - 2 : BEFORE + 3]),
             "speaker": wanted,
             "of_themselves": wanted & column["personal"][places],
@@ -104,7 +118,7 @@ class Matches:
         if query.speakers.any():
             rough *= np.where(query.speakers, np.float32(1.4), np.float32(1)).take(transcript.speaker)
         if query.periods:
-            rough *= (1 + 4 * _timeliness(transcript.day[transcript.sittings], query)).take(transcript.sitting)
+            rough *= (1 + 4 * timeliness(transcript.day[transcript.sittings], query.periods)).take(transcript.sitting)
         rough[self._unseen] = rough[transcript.blank] = 0
         return rough
 
@@ -112,15 +126,18 @@ class Matches:
         """With the current fact for each past one."""
         promise = self._shelf_coverage + nearness
         if self.query.periods:
-            promise += (promise + 0.2) * _timeliness(self.shelf.day, self.query)
+            promise += (promise + 0.2) * timeliness(self.shelf.day, self.query.periods)
         chosen = [*_best(promise, count).tolist(), *self.query.bridges]
         heirs = (self.shelf.claims[entry].heir for entry in chosen if entry in self.shelf.claims)
         return list(dict.fromkeys([*chosen, *(heir for heir in heirs if heir is not None)]))
 
     def _anchor(self, entry: int, rough: Floats) -> int:
         """Of the messages that an entry rests on, the one that fits the query best."""
-        places = self.transcript.places[self.shelf.rows[entry]]
-        if recap := self.shelf.recap(entry):
+        rows, recap = self.shelf.rows[entry], self.shelf.recap(entry)
+        if len(rows) == 1 and not recap:
+            return int(self.transcript.places[rows[0]])
+        places = self.transcript.places[rows]
+        if recap:
             places = np.arange(places[0], places[0] + recap.digest.messages).clip(max=self.transcript.blank)
             places = places[self.transcript.sitting[places] == self.transcript.sitting[places[0]]]
         return int(places[rough[places].argmax()])
@@ -136,6 +153,13 @@ class Matches:
         return found
 
 
+def _table(terms: Numbers, columns: Numbers, strengths: Floats, shape: tuple[int, int]) -> Floats:
+    """The strongest match of each term in each column."""
+    table = np.zeros(shape, np.float32)
+    np.maximum.at(table.reshape(-1), terms * shape[1] + columns, strengths)
+    return table
+
+
 def _best(scores: Floats, count: int) -> Numbers:
     """Where the highest scores above zero are, in no order."""
     # Selecting is slow among many equal scores, and nothing below the best of a sample can be among the best of all.
@@ -145,12 +169,3 @@ def _best(scores: Floats, count: int) -> Numbers:
     if len(above) > count:
         return above[np.argpartition(scores[above], -count)[-count:]]
     return np.append(above, np.flatnonzero(scores == floor)[::-1][: (count - len(above)) * (floor > 0)])
-
-
-def _timeliness(days: Numbers, query: Query) -> Floats:
-    """1 within a period that the query names. It falls slowly after it, as things are told later, and quickly before."""
-    found = np.zeros(days.shape, np.float32)
-    for first, last in query.periods:
-        away = np.maximum((first - days) * 2, days - last).clip(0).astype(np.float32)
-        found = np.maximum(found, np.exp(away / -TOLD_WITHIN))
-    return found
