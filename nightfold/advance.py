@@ -25,7 +25,7 @@ from nightfold.tokens import count_tokens
 
 Row = dict[str, object]
 LISTED = 30  # changes named in a commit message
-BRIEFED, GATHERED = 40, 8  # facts behind a section of prose; new ones that call for writing it again
+BRIEFED, GATHERED = 30, 8  # facts behind a section of prose; the fewest new ones that call for writing it again
 
 
 @dataclass
@@ -82,11 +82,12 @@ class Advance:
             wanted = [entry.facts[0] for entry in entries if entry.section == section][:BRIEFED]
             seen, prose = written.get(section, ([], []))
             stale = any(not current.issuperset(sentence.facts) for sentence in prose)
-            if answers.engine and (stale or len(set(wanted) - set(seen)) >= (GATHERED if seen else GATHERED // 2)):
+            enough = max(GATHERED, len(seen) * 2 // 3) if seen else GATHERED // 2
+            if answers.engine and (stale or len(set(wanted) - set(seen)) >= enough):
                 with suppress(AnswerError, CapError):  # the facts are listed as they are meanwhile
                     facts = self.index.facts(f"id {AMONG}", as_json(wanted))
                     written[section] = wanted, list(answers.engine.brief(section, facts, answers.meter(day)))
-                    if prose or written[section][1]:
+                    if prose or written[section][1] or answers.user.home.settings.paid:
                         answers.store.set(name, written)
         self.projection.put_prose([s for _, prose in written.values() for s in prose if current.issuperset(s.facts)])
 
