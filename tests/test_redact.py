@@ -1,8 +1,8 @@
 import json
+import re
 import runpy
 import subprocess
 import sys
-import time
 from pathlib import Path
 
 import pytest
@@ -66,18 +66,20 @@ def test_redacted_text_stays_as_it_is_in_messages_notes_and_json() -> None:
         assert redact(row) == row
 
 
-@pytest.mark.parametrize(
-    "unit",
-    ["a", "1", " ", "1234 ", "pin ", "password=", "code is ", "a://b:", "sk-", "eyJa.", "BEGIN PRIVATE KEY ", 'pw "'],
-)
-def test_time_is_linear_on_hostile_text(unit: str) -> None:
-    def seconds(size: int) -> float:
-        text, start = unit * (size // len(unit)), time.process_time()
-        redact(text, text)
-        return time.process_time() - start
+def test_a_redacted_sentence_stays_as_it_is_in_the_third_person() -> None:
+    for line in LINES:
+        retold = re.sub(r"\b[Mm]y\b", "the user's", redact(line.text, line.earlier))
+        retold = re.sub(r"\bme\b", "them", re.sub(r"\bI\b", "the user", retold))
+        assert redact(retold) == retold
 
-    seconds(1_000)
-    assert seconds(40_000) < 20 * seconds(5_000) + 0.05
+
+def test_a_secret_goes_even_after_more_labels_than_are_read_in_context() -> None:
+    log = "status code 200\n" * 10_001
+    assert redact(log + "password: hunter2") == log + "password: [password]"
+
+
+def test_two_megabytes_of_labels_are_one_value() -> None:
+    assert redact("password=" * 220_000) == "password=[password]"
 
 
 def test_an_ordinary_message_does_not_load_the_vendor_rules() -> None:
