@@ -1,15 +1,16 @@
-"""Print the recall, false alarms and speed of redaction on model-written lines that the rules were not tuned to.
+"""Print the recall, false alarms and speed of redaction on model-written lines.
 
     python benchmarks/redaction.py [FILE] [--faults]
 
 A line holds `text`, its `secrets` and perhaps the `earlier` message. It is caught when no part of any secret is left.
-A line without secrets is a false alarm when it changes at all. Fix faults only after moving the set into
-tests/data/secrets-tuning.jsonl and writing a new one.
+A line without secrets is a false alarm when it changes at all. The figures hold only for lines not tuned to: fix
+faults only after moving the set into tests/data/secrets-tuning.jsonl and writing a new one.
 """
 
 import argparse
 import json
 import re
+import time
 import timeit
 from collections import Counter
 from dataclasses import dataclass
@@ -58,7 +59,7 @@ def main() -> None:
     harmless, alarms = len(lines) - secret, len(faults) - missed
     print(f"recall        {1 - missed / secret:.1%} ({secret - missed} of {secret})")
     print(f"false alarms  {alarms / harmless:.1%} ({alarms} of {harmless})")
-    seconds = min(timeit.repeat(lambda: redact(ORDINARY), number=1000, repeat=9)) / 1000
+    seconds = min(timeit.repeat(lambda: redact(ORDINARY), timer=time.process_time, number=1000, repeat=9)) / 1000
     print(f"speed         {seconds * 1e6:.1f} µs for an ordinary message of {len(ORDINARY)} characters")
     if arguments.faults:
         for line in faults:
