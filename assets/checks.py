@@ -22,7 +22,9 @@ _OF_FILES = [
     dg.AssetCheckSpec(
         "budgets_hold", asset="profile", description="PROFILE.md and MEMORY.md are within their token budgets."
     ),
-    dg.AssetCheckSpec("no_secrets", asset="digests", description="No bullet in any note matches a secret's pattern."),
+    dg.AssetCheckSpec(
+        "no_secrets", asset="digests", description="No statement or digest line matches a secret's pattern."
+    ),
 ]
 _KEEPS_UP = dg.AssetCheckSpec(
     "keeps_up", asset="conversations", description="No user-day has waited for longer than `lag_hours`."

@@ -117,8 +117,11 @@ def _restates(observed: Observation, stated: Observation, said: Mapping[str, str
     return min(new, old) >= 0 and new < old + len(stated.quote) and old < new + len(observed.quote)
 
 
-def _both_name_a_thing(*pair: Observation) -> bool:
-    return all(set(words(o.about)) - STOP_WORDS - set(words(o.unit or "")) and not o.about[:1].isdigit() for o in pair)
+def _for_different_things(one: Observation, other: Observation) -> bool:
+    def thing(o: Observation) -> set[str]:
+        return {word for word in words(o.about) if word.isalpha()} - STOP_WORDS - {*words(o.unit or ""), "today"}
+
+    return all(thing(a) and thing(a).isdisjoint(words(b.text)) for a, b in ((one, other), (other, one)))
 
 
 def _of_episode(episode: Sequence[Message], found: Mapping[str, Sequence[Observation]]) -> list[Observation]:
@@ -129,6 +132,6 @@ def _of_episode(episode: Sequence[Message], found: Mapping[str, Sequence[Observa
             if o.quote in message.text:
                 measured = o.kind == "measurement" and not o.targets
                 twin = kept.get(key := (o.subject, o.value, o.unit, o.happens) if measured else o.id)
-                if not twin or (set(words(twin.about)).isdisjoint(words(o.about)) and _both_name_a_thing(twin, o)):
+                if not twin or _for_different_things(twin, o):
                     kept[o.id if twin else key] = o
     return list(kept.values())

@@ -7,9 +7,10 @@ from itertools import islice, pairwise
 
 from nightfold.model import DIRECT, FORGOTTEN, Digest, Message, Observation, Remark
 from nightfold.phrases import words
+from nightfold.redact import redact
 from nightfold.vocabulary import STOP_WORDS, bundled
 
-KEYWORDS, IDENTIFIERS, LONGEST_REMARK = 5, 12, 240
+KEYWORDS, IDENTIFIERS, REPORTS, LONGEST_REMARK = 5, 12, 30, 240
 _READ = 2000  # characters of each message that count towards keywords
 
 _CHATTER = STOP_WORDS | frozenset(bundled("chatter.txt").split())
@@ -48,7 +49,7 @@ def digest(episode: Sequence[Message], observations: Sequence[Observation]) -> D
         return None
     people = [message for message in said if message.role != "assistant"]
     counts = _count_words(said)
-    remarks = [*_heartbeats(episode, bool(people)), *islice(_identifiers(said), IDENTIFIERS)]
+    remarks = [*islice(_heartbeats(episode, bool(people)), REPORTS), *islice(_identifiers(said), IDENTIFIERS)]
     if people and said[0].channel != DIRECT:
         remarks.insert(0, _gist(people, counts))
     if said[-1].text.endswith(("?", "？")) and not _only_chatter(question := sentences(said[-1].text)[-1]):
@@ -60,7 +61,8 @@ def digest(episode: Sequence[Message], observations: Sequence[Observation]) -> D
         messages=len(said),
         keywords=tuple(word for word, _ in counts.most_common(KEYWORDS)),
         speakers=tuple(dict.fromkeys(m.speaker for m in said if m.role == "contact" and m.speaker))[:12],
-        remarks=tuple(remarks),
+        # Out of its message, a line can look like a secret to the checks that follow.
+        remarks=tuple(remark for remark in remarks if redact(remark.text) == remark.text),
         observations=tuple(observation.id for observation in observations),
     )
 
@@ -96,7 +98,7 @@ def _heartbeats(episode: Sequence[Message], attended: bool) -> Iterator[Remark]:
         assert message
         if message.role in ("user", "contact", "system"):
             prompted = not attended or (message.role == "system" and "heartbeat" in message.text[:400].lower())
-        last = not following or following.role not in ("assistant", "tool")
+        last = not following or following.role != "tool"  # what comes before a tool call only announces it
         if prompted and last and message.role == "assistant" and not is_silent(message):
             yield Remark("heartbeat", shorten(message.text), message.key)
 

@@ -115,6 +115,7 @@ class Neighbourhood:
         added, wanted = np.arange(len(self.ids) - len(rows), len(self.ids)), set(changed)
         moved = [n for n in [*gone, *added] if self.ids[n] in wanted]
         near = (self._vectors[later] @ self._vectors[moved].T >= FLOOR).any(axis=1)
+        near |= self._table[later, 3] == _FORGET
         for column in self._table[:, 7:].T:
             near |= np.isin(column[later], column[moved]) & (column[later] > 0)
         return {self.ids[n]: self._choose(n) for n in [*added, *later[near]]}
@@ -132,7 +133,7 @@ class Neighbourhood:
         found = np.flatnonzero(possible & (same | (family == _TASK) | (family[n] == _FORGET)))
         scores = (self._vectors[: len(self.ids)] @ self._vectors[n])[found]
         namesake = (thing[found] == thing[n]) & (thing[n] > 0)
-        alike = (attribute[found] == attribute[n]) & (attribute[n] > 0)
+        alike = (attribute[found] > 0) & ((attribute[found] == attribute[n]) | (family[n] == _FORGET))
         ranked = np.lexsort((-order[found], -scores))
         close, newest = ranked[scores[ranked] >= FLOOR], np.argsort(-order[found])
         reach = 10 if family[n] == _FORGET else 1

@@ -177,5 +177,5 @@ def _label(note: str, title: str) -> str:
     return (
         title
         if folder.startswith("entities")
-        else f"{title} {'work' if folder == ACTIVE else folder.partition('/')[2]}"
+        else f"{title} {'tasks' if folder == ACTIVE else folder.partition('/')[2]}"
     )

@@ -47,7 +47,7 @@ def state(
     """Stores a message with the observation that it means, which no engine is asked about. `like` lends the rest."""
     with store.transaction():
         message = _enter(user, store, said, name, NEVER_READ)
-        text = restate(message.text, Voice())
+        text = redact(restate(message.text, Voice()))
         own = Observation(
             observation_id(message, message.text), message.time, (message.source,), message.text, PERSON, "fact", text
         )

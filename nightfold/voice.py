@@ -13,7 +13,7 @@ _SINGULAR = {
     "haven't": "hasn't", "havent": "hasn't", "aren't": "isn't", "weren't": "wasn't", "gotta": "has to", "wanna": "wants to",
 }  # fmt: skip
 _SHORTENED = {"m": "am", "re": "are", "ve": "have", "ll": "will", "d": "would"}
-_ADVERBS = r"(?:(?!(?:ap|re|sup|multip|f|re?p|comp)ly\b)\w+ly|just|also|never|always|still|often|sometimes|now|already|even|ever|much|very|kinda|sorta|(?:kind|sort) of|no longer|almost|once|first|both|all|either|rather|quite|seldom|too|so|def|totes)"
+_ADVERBS = r"(?:(?!(?:ap|re|sup|multip|f|re?p|comp)ly\b)\w+ly|just|also|never|always|still|often|sometimes|now|already|even|ever|much|very|kinda|sorta|(?:kind|sort)[ ]of|no[ ]longer|almost|once|first|both|all|either|rather|quite|seldom|too|so|def|totes)"
 _PRONOUN = re.compile(
     rf"""(?<![\w/@.#'-])(?:
       (?P<subject>i|we)(?:'(?P<short>m|re|ve|ll|d)|(?<=i)(?P<bare>m|ve))?(?![\w/@'-]|\.\w)(?P<adverbs>(?:\ {_ADVERBS}\b)*)(?:\ (?P<verb>[a-z']+)(?![\w-]))?

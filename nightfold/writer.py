@@ -19,6 +19,7 @@ from nightfold.hand_edits import take_in, touched_since_seen
 from nightfold.intake import request_run
 from nightfold.notes.checks import faults
 from nightfold.notes.layout import Filing
+from nightfold.redact import redact
 from nightfold.reindex import index_of, open_index
 from nightfold.storage import journal
 from nightfold.storage.disk import AMONG, as_json
@@ -133,6 +134,9 @@ class Writer:
                 all(s.key in said for s in o.sources) and o.quote in said[o.sources[0].key] for o in observations
             ):
                 yield "evidence_resolves", path
+            remarks = [remark for digest in index.digests(journal.day_of(path)) for remark in digest.remarks]
+            if any(redact(text) != text for text in [*(o.text for o in observations), *(r.text for r in remarks)]):
+                yield "no_secrets", path  # every note is rendered from these texts
 
     def commit_statements(self) -> None:
         """Commits corrections, todos and hand edits now. It asks no engine."""

@@ -1,6 +1,6 @@
 """Weak labels from Memora's weekly and quarterly splits (geniesinc/Memora, Apache-2.0).
 
-Memora says which turn shares what, but not where in the turn, so these examples leave the rest of the turn unlabelled.
+Memora says which turn shares what, but not where in the turn, so a claim's ends are guessed, and taught loosely.
 """
 
 import json
@@ -20,6 +20,17 @@ from nightfold.vocabulary import STOP_WORDS
 Session = dict[str, Any]
 SPLITS = ("weekly", "quarterly")  # monthly is kept for scoring
 _SELF = re.compile(r"\b(?:I|[Mm]y)\b")
+_NEUTRAL = re.compile(
+    r"neutral|indifferent|n't (?:really )?mind|neither|no strong|strong (?:feel|opin|pref)|remove|bother"
+)
+_DROPS = re.compile(r"no longer|remove|n't need|cancel|anymore|decided|postpone|n't able|n't make")
+_ONLY_WHY = re.compile(
+    r"^(?!.*(?:prefer|\binto\b|drawn|rather|lately|these days)).*\b(?:[Hh]is|[Hh]er|[Tt]heir|[Tt]he[my]|[Ss]?[Hh]e|[Ii]t)\b"
+)
+_LEAD_IN = re.compile(r"[Ss]peaking of[^,]*,")
+_STOP = re.compile(r"(?<![A-Z])[.!?](?= (?!But )|$)|$")
+_TURN = re.compile(r",? but |; ")
+_AMOUNT = re.compile(r"\$\d|\d,?\d{3}")
 _OPPOSITE = {"like": "dislike", "dislike": "like"}
 
 
@@ -32,7 +43,7 @@ def sessions(folder: Path) -> Iterator[Session]:
 
 
 def _find(words: object, text: str) -> Span | None:
-    found = re.search(rf"(?<!\w){re.escape(str(words))}(?!\w)", text, re.IGNORECASE)
+    found = re.search(rf"(?<!\w){re.escape(str(words))}s?(?!\w)", text, re.IGNORECASE)
     return found.span() if found else None
 
 
@@ -57,7 +68,7 @@ def _claims(session: Session, text: str) -> list[tuple[str, str | None, Span | N
     item, category = details.get("item"), details.get("category")
     if session["session_type"] == "preference":
         stance = details["preference"]
-        label = f"over|{_OPPOSITE[stance]}" if operation == "delete" else stance
+        label = stance if operation != "delete" else "over" if _NEUTRAL.search(text) else _OPPOSITE[stance]
         label = f"{label}|event|fact" if details["subcategory"].startswith("already") else label
         old = [("over", None, _find(details["old_item"], text))] if details.get("old_item") else []
         return [*old, (label, None, _find(item, text))]
@@ -68,17 +79,42 @@ def _claims(session: Session, text: str) -> list[tuple[str, str | None, Span | N
     if category == "step_tracker" and (_find(f"{item['step_count']:,}", text) or _find(item["step_count"], text)):
         return [("measure", "fitness", _find("steps", text))]
     if category == "todo_list":
-        return [("event|over" if operation == "delete" else "task", None, _overlap(item["description"], text))]
+        return [
+            (
+                ("over" if _DROPS.search(text) else "event") if operation == "delete" else "task",
+                None,
+                _overlap(item["description"], text),
+            )
+        ]
     if category == "calendar_event":
-        return [("event|over" if operation == "delete" else "plan", None, _overlap(item["event_name"], text))]
+        return [
+            (
+                ("over" if _DROPS.search(text) else "event") if operation == "delete" else "plan",
+                None,
+                _overlap(item["event_name"], text),
+            )
+        ]
     return []
 
 
-def clause(text: str, about: Span) -> Span:
-    """From the speaker's "I" or "my" up to the thing: surely inside the claim."""
-    start = max(text.rfind(mark, 0, about[0]) for mark in (". ", "! ", "? ", ", ")) + 1
-    selves = [found.start() for found in _SELF.finditer(text, start, about[0])]
-    return (next((at for at in reversed(selves) if text[at] == "I"), selves[0] if selves else about[0]), about[1])
+def _marked(text: str, found: list[tuple[str, str | None, Span]]) -> list[Marked]:
+    """Each claim runs from the speaker's "I" or "my" to the end of the sentence, or to the "but" before the next claim."""
+    claims: list[Marked] = []
+    for label, topic, about in sorted(found, key=lambda claim: claim[2]):
+        opening = max(text.rfind(mark, 0, about[0]) + 1 for mark in (". ", "! ", "? ", "; ", " – "))
+        opening = next((lead.end() for lead in _LEAD_IN.finditer(text, opening, about[0])), opening)
+        end = next(stop.start() for stop in _STOP.finditer(text, about[1]))
+        if claims and claims[-1].span[1] > about[0]:
+            if not (turn := _TURN.search(text, claims[-1].parts["about"][1], about[0])):
+                claims.append(Marked(label, topic, claims[-1].span, parts={"about": about}))  # "X rather than Y"
+                continue
+            claims[-1].span, opening = (claims[-1].span[0], turn.start()), turn.end()
+        amount = _AMOUNT.search(text, opening, about[0]) if label == "measure" else None
+        selves = [found.start() for found in _SELF.finditer(text, opening, amount.start() if amount else about[0])]
+        own = [at for at in selves if text[at] == "I"]
+        opening = own[-1] if own else selves[0] if selves else opening + text[opening:].startswith(" ")
+        claims.append(Marked(label, topic, (opening, end), parts={"about": about}))
+    return claims
 
 
 def read(folder: Path, chance: random.Random) -> tuple[list[Example], list[Example], list[Pair]]:
@@ -93,9 +129,7 @@ def read(folder: Path, chance: random.Random) -> tuple[list[Example], list[Examp
             example = Example(text, earlier, assistant)
             found = _claims(session, text) if shares and not assistant and not drafting else []
             if found and all(about for *_, about in found) and not told:
-                example.claims = [
-                    Marked(label, topic, clause(text, at), parts={"about": at}) for label, topic, at in found if at
-                ]
+                example.claims = _marked(text, [(label, topic, at) for label, topic, at in found if at])
                 example.weak = True
                 claims.append(example)
                 if details.get("category") == "todo_list":
@@ -103,6 +137,13 @@ def read(folder: Path, chance: random.Random) -> tuple[list[Example], list[Examp
                     statement = sentences(text[start:])[0]
                     tasks[details["item"]["description"]][session["operation"]].append(statement)
             elif not drafting if assistant else session["session_type"] == "no_memory" or (drafting and shares):
+                blanks[text] = example
+            elif (
+                told
+                and session["session_type"] == "preference"
+                and _ONLY_WHY.match(text)
+                and not any(c[2] for c in found)
+            ):
                 blanks[text] = example
             told |= bool(shares) and not assistant
             earlier = (sentences(text) or [""])[-1]
@@ -126,5 +167,6 @@ def _pairs(tasks: dict[str, dict[str, list[str]]], chance: random.Random) -> Ite
             ]:
                 if tasks[other][operation]:
                     verdict = "unrelated" if other != title else "ends" if operation == "delete" else "repeats"
-                    later = "event" if operation == "delete" else "task", chance.choice(tasks[other][operation])
+                    statement = chance.choice(tasks[other][operation])
+                    later = "task" if operation == "add" else "over" if _DROPS.search(statement) else "event", statement
                     yield Pair(verdict, ("task", first), later)

@@ -14,13 +14,14 @@ import markup
 import memora
 import numpy as np
 import torch
-from examples import Lesson, message_lesson, mirrored, pair_lesson, roughened
 from markup import Example, Pair
 from network import Base, Export, Network
 from sklearn.feature_extraction.text import CountVectorizer
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import cross_val_predict
+from variation import Variation, mirrored
 
+from examples import Lesson, message_lesson, pair_lesson
 from nightfold.digest import sentences
 from nightfold.encoder import load_encoder
 from nightfold.engines.embedded import screen
@@ -122,14 +123,7 @@ def main() -> None:
     encoder = load_encoder()
     inputs, network = Inputs(encoder.tokenizer), Network(Base(encoder.model))
     optimiser = torch.optim.AdamW(network.parameters(), RATE, weight_decay=0.0, fused=True)
-    fillers = {
-        who: [
-            e
-            for e in examples
-            if e.assistant == who and len(e.text) < 70 and not e.earlier and not re.search(r'["\n:]', e.text)
-        ]
-        for who in (False, True)
-    }
+    variation = Variation(examples, chance)
     # The screen passes over most small talk, so the network learns from what is left: people speaking of themselves.
     personal = [
         e for e in blanks if not e.assistant and re.search(r"\b(?:I|[Mm]y|[Ww]e)\b|\d", e.text) and len(e.text) < 260
@@ -137,13 +131,19 @@ def main() -> None:
     rest = [e for e in blanks if len(e.text) < 200]
     start = time.monotonic()
     for epoch in range(args.epochs):
-        drawn = [*examples, *chance.sample(claims, 2000), *chance.sample(personal, 1800), *chance.sample(rest, 500)]
-        lessons = [message_lesson(inputs, roughened(e, fillers[e.assistant], chance)) for e in drawn]
-        both = [(chance.random() < 0.3 and mirrored(pair)) or pair for pair in pairs]
-        both += [
-            turned for pair in pairs if pair.verdict == "ends" and chance.random() < 0.15 and (turned := mirrored(pair))
+        borrowed = [*chance.sample(claims, 2200), *chance.sample(personal, 1400), *chance.sample(rest, 300)]
+        lessons = [
+            message_lesson(inputs, variation.roughened(e)) for e in [*examples, *borrowed, *variation.compounds(3000)]
         ]
-        lessons += [pair_lesson(inputs, pair) for pair in [*both, *chance.sample(task_pairs, 900)]]
+        both = [
+            (chance.random() < 0.3 and mirrored(pair)) or pair for pair in chance.sample(pairs, len(pairs) * 3 // 4)
+        ]
+        both += [
+            turned for pair in pairs if pair.verdict == "ends" and chance.random() < 0.1 and (turned := mirrored(pair))
+        ]
+        lessons += [
+            pair_lesson(inputs, pair) for pair in [*both, *variation.pairs(1200), *chance.sample(task_pairs, 900)]
+        ]
         steps, totals = list(batches(lessons, chance)), Counter[str]()
         for n, (ids, features, right) in enumerate(steps):
             done = (epoch + n / len(steps)) / args.epochs

@@ -12,8 +12,6 @@ from frontmatter.default_handlers import YAMLHandler
 from pydantic import BaseModel, ConfigDict
 
 from nightfold.notes.layout import Filing
-from nightfold.notes.markdown import unescape
-from nightfold.redact import redact
 from nightfold.tokens import count_tokens
 
 Check = Literal["evidence_resolves", "links_resolve", "frontmatter_validates", "budgets_hold", "no_secrets"]
@@ -57,20 +55,9 @@ def faults(files: Mapping[str, str], exists: Callable[[str], bool], filing: Fili
         if not all(exists(posixpath.normpath(posixpath.join(folder, target))) for target in set(_LINK.findall(text))):
             yield "links_resolve", path
         try:
-            body = parse(text)[1] if text.startswith("---") or path not in _WITHOUT_FRONTMATTER else text
+            if text.startswith("---") or path not in _WITHOUT_FRONTMATTER:
+                parse(text)
         except ValueError:
-            body = text
             yield "frontmatter_validates", path
         if path in budgets and count_tokens(text) > budgets[path]:
             yield "budgets_hold", path
-        if any(redact(line) != line for line in _statements(body)):
-            yield "no_secrets", path
-
-
-def _statements(body: str) -> Iterator[str]:
-    """Bullets without what rendering added: a date or a list of keywords can pass for a code."""
-    for line in body.splitlines():
-        if found := re.match(
-            r"\s*- (?!Conversation:|\d\d:\d\d |\[\d)(?:(?:Until )?[\d-]{10}: )?(.*?)(?: \((?:owner: |\[\d).*)?$", line
-        ):
-            yield unescape(found[1])

@@ -26,6 +26,7 @@ CREATE TRIGGER IF NOT EXISTS unread AFTER UPDATE OF read ON messages WHEN new.re
 BEGIN UPDATE messages SET draft = 0 WHERE seq = new.seq; END;
 
 CREATE TABLE IF NOT EXISTS files (id INTEGER PRIMARY KEY, name TEXT NOT NULL);
+CREATE INDEX IF NOT EXISTS files_by_name ON files (name);
 
 -- The engine's answers. A rebuild fills the next edition beside the live one; edition 0 is what people stated.
 CREATE TABLE IF NOT EXISTS observations (

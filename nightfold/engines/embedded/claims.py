@@ -33,6 +33,14 @@ _SELF = re.compile(r"\b(?:i|im|ive|my|me|we|our|us)\b", re.IGNORECASE)
 _NICKNAME = re.compile(
     r"""(?:goes by|calls? (?:him|her|them)|aka|known as|nickname is|\()\s*["'“]?([A-Z]\w+)(?![\w ]*\w\))"""
 )
+# It opens with a word that points at something else, and holds no name or number that would say what.
+_DANGLING = re.compile(
+    r"(?i:they|their|(?:it|that|this|which)(?:['’]s| is| was| \w+ed| just| really| all))\b(?!.*(?:\d| [A-Z]\w))"
+)
+_PADDING = re.compile(
+    r"\b(?:actually|honestly|definitely|literally|also)\b,? |, (?:actually|honestly)(?=,|$)|(?<=^I )(?:have to (?:say|admit),? I )",
+    re.IGNORECASE,
+)
 _TO_DO = re.compile(
     r"^(?:please |pls |(?:can|could|would) you (?:please )?)*(?:(?:remind me|don'?t (?:let me )?forget) to )?",
     re.IGNORECASE,
@@ -82,8 +90,9 @@ def _resolved(claim: Tagged, previous: Message | None) -> str | None:
     if claim.answer and previous and previous.text.rstrip().endswith("?"):
         question = sentences(previous.text)[-1]
         whole = answered(question, None if claim.yes is not None else text, yes=claim.yes is not False)
-        return whole or f"Asked “{question}”, I said “{text}”"
-    if claim.yes is not None:
+        if whole or claim.yes is None:
+            return whole or f"Asked “{question}”, I said “{text}”"
+    if claim.yes is not None or (_DANGLING.match(text) and not (claim.pronoun or claim.person_pronoun)):
         return None
     if claim.person_pronoun == "^":
         text = f"{who} {text}"
@@ -96,7 +105,7 @@ def _resolved(claim: Tagged, previous: Message | None) -> str | None:
             count=1,
         )
     if claim.pronoun:
-        text = re.sub(rf"\b{claim.pronoun}\b", lambda _: claim.about, text, count=1)
+        text = re.sub(rf"\b{re.escape(claim.pronoun)}\b", lambda _: claim.about, text, count=1)
     return text
 
 
@@ -151,7 +160,8 @@ def _observation(claim: Tagged, message: Message, previous: Message | None, nth:
         subject, relation, speaker = USER, "", "the assistant"
     elif subject.lower() == message.speaker.lower() != "":
         subject, relation = USER, ""
-    said = anchored(said, days)
+    said = _PADDING.sub("", anchored(said, days))
+    said = re.sub(r"^(I|We)(?:['’]ve| have)? just (?=\w+(?:ed|t)\b)", r"\1 ", said)
     if label in ("task", "delegate") and (plain := _TO_DO.sub("", said)):
         said = plain
     text = restate(said, Voice(speaker, instruction=label in ("rule", "keep", "delegate")))
