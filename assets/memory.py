@@ -109,7 +109,8 @@ def report(
     for day, metadata in daily_metadata(opened, ledger.open(), sorted(days), total):
         for name in ASSETS:
             yield dg.AssetMaterialization(name, partition=str(day), metadata=metadata)
-    yield from checks.results(opened, total)
+    selected = {key.name for key in context.selected_asset_check_keys}
+    yield from (result for result in checks.results(opened, total) if result.check_name in selected)
 
 
 @dg.graph(out={name: dg.GraphOut() for name in _OUTPUTS})
@@ -132,4 +133,7 @@ def memory_assets(days: dg.DailyPartitionsDefinition, lag: timedelta) -> dg.Asse
         partitions_def=days,
         backfill_policy=dg.BackfillPolicy.single_run(),
         check_specs=checks.SPECS,
+        # Any selection still makes all seven. Without this, Dagster 1.13 refuses most backfills: it wrongly finds
+        # that an asset with two parents was given other partitions than the rest.
+        can_subset=True,
     ).map_asset_specs(described)

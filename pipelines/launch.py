@@ -1,6 +1,7 @@
 """Starts runs, the UI and workers from the command line, on the home's own Dagster instance."""
 
 import os
+import signal
 import sys
 from importlib.resources import files
 from importlib.util import find_spec
@@ -80,6 +81,8 @@ def serve_ui(home: Home, host: str, port: int) -> NoReturn:
         "--log-level",
         "warning",
     ]
+    # A script's `&` ignores SIGINT, and Dagster would then ignore SIGTERM too.
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
     os.execve(sys.executable, [sys.executable, "-P", "-m", "dagster", *arguments], os.environ | own)
 
 
