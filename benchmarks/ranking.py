@@ -1,25 +1,24 @@
-"""Fit the ranking weights to LoCoMo (snap-research/locomo, CC BY-NC 4.0), and print recall on unseen conversations.
+"""Fit the ranking weights to LoCoMo, and print how well search does on conversations that they were not fitted to.
 
-    python benchmarks/ranking.py LOCOMO.json [--run] [--home DIR] [--write]
+    python benchmarks/ranking.py DATA [--run] [--home DIR] [--write]
 
-Each conversation is searched with weights that were fitted to the others. `--run` consolidates first, so that facts and
-digests take part in the search. `--write` saves the weights fitted to all conversations in nightfold/data/ranking.toml.
+DATA is the folder that corpora.py describes. Each conversation is searched with weights fitted to the others. `--run`
+consolidates first, so that facts and digests take part. `--write` saves the weights fitted to all conversations in
+nightfold/data/ranking.toml. The last lines are for the queries in data/requests.toml, which search was developed on.
 """
 
 import argparse
-import json
-import re
 import subprocess
 import sys
 import tempfile
+import tomllib
 from collections.abc import Iterator
-from dataclasses import dataclass
 from datetime import datetime, timedelta
 from importlib.resources import files
 from pathlib import Path
-from typing import Any
 
 import numpy as np
+from corpora import Person, locomo
 from numpy.typing import NDArray
 
 from nightfold import Memory
@@ -30,42 +29,24 @@ from nightfold.search.signals import WEIGHTS
 from nightfold.storage.home import Home
 
 CAUTION = 0.5  # the penalty on large weights
+REQUESTS = tomllib.loads((Path(__file__).parent / "data" / "requests.toml").read_text(encoding="utf-8"))
 Array = NDArray[np.float64]
 
 
-@dataclass(frozen=True)
-class Chat:
-    memory: Memory
-    questions: list[tuple[str, set[str]]]  # each with the ids of its evidence
+def requester() -> Person:
+    person = Person("requester", [])
+    for n, (text, queries) in enumerate(REQUESTS["statements"].items()):
+        time = datetime(2026, 1, 1) + timedelta(n)
+        person.lines.append(Line(conversation=str(n), id=str(n), time=time, role="user", text=text))
+        person.questions += [(query, {str(n)}) for query in queries]
+    return person
 
 
-def lines(chat: dict[str, Any]) -> Iterator[Line]:
-    for session in (key for key in chat if re.fullmatch(r"session_\d+", key)):
-        start = datetime.strptime(chat[f"{session}_date_time"], "%I:%M %p on %d %B, %Y")
-        for n, turn in enumerate(chat[session]):
-            yield Line(
-                conversation=session,
-                id=turn["dia_id"],
-                time=start + timedelta(seconds=n),
-                role="user" if turn["speaker"] == chat["speaker_a"] else "contact",
-                speaker=turn["speaker"],
-                text=turn["text"] + (f" [photo: {turn['blip_caption']}]" if turn.get("blip_caption") else ""),
-            )
-
-
-def load(sample: dict[str, Any], home: Home) -> Chat:
-    said = list(lines(sample["conversation"]))
-    Intake(home.user(sample["sample_id"], create=True)).add(said)
-    known = {line.id for line in said}
-    asked = [(qa["question"], set(re.findall(r"D\d+:\d+", " ".join(qa["evidence"]))) & known) for qa in sample["qa"]]
-    return Chat(Memory(sample["sample_id"], home), [(text, evidence) for text, evidence in asked if evidence])
-
-
-def examples(chat: Chat) -> Iterator[tuple[Array, Array]]:
+def examples(person: Person, memory: Memory) -> Iterator[tuple[Array, Array]]:
     """For each question, the signals of its candidate messages and each one's share of the evidence."""
-    searcher = Searcher(chat.memory.user)
-    with chat.memory.reading.view() as view:
-        for text, evidence in chat.questions:
+    searcher = Searcher(memory.user)
+    with memory.reading.view() as view:
+        for text, evidence in person.questions:
             found = searcher.rank(view, text, 10).candidates
             messages = searcher.holdings(view).messages(found.places.tolist())
             said = found.entries < 0
@@ -74,9 +55,9 @@ def examples(chat: Chat) -> Iterator[tuple[Array, Array]]:
                 yield np.array([found.signals[name] for name in WEIGHTS], float).T[said], np.array(shares)
 
 
-def fit(questions: list[tuple[Array, Array]]) -> Array:
+def refit(chats: list[list[tuple[Array, Array]]]) -> None:
     """Softmax regression over each question's candidates, by Newton's method."""
-    weights = np.zeros(questions[0][0].shape[1])
+    weights, questions = np.zeros(len(WEIGHTS)), [example for chat in chats for example in chat]
     for pace in (0.3, 0.5, 0.7, 1, 1, 1):
         slope, curve = CAUTION * weights, CAUTION * np.eye(len(weights))
         for signals, shares in questions:
@@ -86,15 +67,28 @@ def fit(questions: list[tuple[Array, Array]]) -> Array:
             slope += (expected - shares) @ signals
             curve += (centred.T * expected) @ centred
         weights -= pace * np.linalg.solve(curve, slope)
-    return weights.round(2)
+    WEIGHTS.update(zip(list(WEIGHTS), weights.round(2).tolist(), strict=True))
 
 
-def recall(chat: Chat) -> Iterator[list[float]]:
-    for text, evidence in chat.questions:
-        cited = list(dict.fromkeys(s.message for hit in chat.memory.search(text, limit=100) for s in hit.sources))
-        sessions, wanted = list(dict.fromkeys(m.split(":")[0] for m in cited)), {m.split(":")[0] for m in evidence}
-        found = [(evidence, cited[:10]), (wanted, sessions[:5]), (wanted, sessions[:10])]
-        yield [*(len(gold.intersection(first)) / len(gold) for gold, first in found), not cited]
+def recall(person: Person, memory: Memory) -> Iterator[list[float]]:
+    session = {line.id: line.conversation for line in person.lines}
+    for text, evidence in person.questions:
+        cited = list(dict.fromkeys(source.message for hit in memory.search(text, limit=100) for source in hit.sources))
+        sessions, wanted = list(dict.fromkeys(map(session.get, cited))), set(map(session.get, evidence))
+        yield [
+            len(evidence.intersection(cited[:10])) / len(evidence),
+            *(len(wanted.intersection(sessions[:count])) / len(wanted) for count in (5, 10)),
+            not cited,
+        ]
+
+
+def report_requests(person: Person, memories: list[Memory]) -> None:
+    """`person`'s memory is the last."""
+    firsts = [(memories[-1].search(text, limit=1), evidence) for text, evidence in person.questions]
+    right = [bool(hits) and hits[0].sources[0].message in evidence for hits, evidence in firsts]
+    silent = [not memory.search(text) for memory in memories for text in REQUESTS["unrelated"]]
+    print(f"{'statement first':18} {np.mean(right):6.1%} of {len(right)} paraphrases, typos and requests")
+    print(f"{'nothing returned':18} {np.mean(silent):6.1%} of {len(silent)} unrelated queries")
 
 
 def main() -> None:
@@ -105,21 +99,24 @@ def main() -> None:
     parser.add_argument("--write", action="store_true")
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
-        home = Home(options.home or scratch)
-        chats = [load(sample, home) for sample in json.loads(options.data.read_bytes())]
+        home, people = Home(options.home or scratch), [*locomo(options.data), requester()]
+        for person in people:
+            Intake(home.user(person.user, create=True)).add(person.lines)
         if options.run:
             subprocess.run([Path(sys.executable).with_name("nightfold"), "--home", home.path, "run"], check=True)
-        seen, outcomes = [list(examples(chat)) for chat in chats], []
+        memories = [Memory(person.user, home) for person in people]
+        chats = list(zip(people, memories, strict=True))[:-1]
+        seen, outcomes = [list(examples(*chat)) for chat in chats], []
         for n, chat in enumerate(chats):
-            others = [example for found in seen[:n] + seen[n + 1 :] for example in found]
-            WEIGHTS.update(zip(list(WEIGHTS), fit(others), strict=True))
-            outcomes += recall(chat)
-    names = "message recall@10", "session recall@5", "session recall@10", "no hits"
-    for name, share in zip(names, np.mean(outcomes, axis=0), strict=True):
-        print(f"{name:18} {share:6.1%}")
-    weights = fit([example for found in seen for example in found])
-    table = "".join(f"{name} = {weight}\n" for name, weight in zip(WEIGHTS, weights, strict=True))
-    print(f"\n{len(outcomes)} questions. Weights fitted to all of them:\n{table}", end="")
+            refit(seen[:n] + seen[n + 1 :])
+            outcomes += recall(*chat)
+        refit(seen)
+        table = "".join(f"{name} = {weight}\n" for name, weight in WEIGHTS.items())
+        print(f"Weights fitted to all {len(outcomes)} questions:\n{table}")
+        names = "message recall@10", "session recall@5", "session recall@10", "no hits"
+        for name, share in zip(names, np.mean(outcomes, axis=0), strict=True):
+            print(f"{name:18} {share:6.1%}")
+        report_requests(people[-1], memories)
     if options.write:
         heading = "# The weight of each signal in search/signals.py, written by benchmarks/ranking.py.\n"
         Path(str(files("nightfold") / "data" / "ranking.toml")).write_text(heading + table)

@@ -77,6 +77,17 @@ def test_one_shared_word_does_not_make_a_query_related_in_a_large_memory(say, se
     assert search("quantum field theory textbook") == []
 
 
+def test_a_real_word_is_not_taken_for_a_typo(say, search):
+    say("2026-03-01", "Great show.")
+    assert (search("shoe"), search("shwo")) == ([], ["Great show."])
+
+
+def test_a_farewell_does_not_outrank_the_message_it_follows(say, search):
+    say("2026-03-01", "The best actors are those who underplay.", "assistant")
+    say("2026-03-01", "Thanks, I have to go now!")
+    assert "underplay" in search("which actors do I like")[0]
+
+
 def test_an_empty_memory_finds_nothing(search):
     assert search("pasta") == search("what happened yesterday") == []
 

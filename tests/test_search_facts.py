@@ -68,6 +68,16 @@ def test_what_finds_a_replaced_fact_finds_the_current_one_first(tell, memory, qu
     assert {(hit.kind, hit.outdated) for hit in rest if "Oslo" in hit.text} == {("message", True)}
 
 
+def test_a_fact_is_found_by_its_kind_and_stance(tell, memory):
+    tell(
+        "Is mad about olives. {kind=preference; stance=like; about=a; topic=dining}",
+        "Cannot stand celery. {kind=preference; stance=dislike; about=b; topic=dining}",
+        "Renew the passport. {kind=task; about=c}",
+    )
+    for query, wanted in {"food I like": "olives", "food I dislike": "celery", "my todo list": "passport"}.items():
+        assert wanted in memory.search(query)[0].text
+
+
 def test_a_chain_of_replacements_leads_to_its_end(tell, memory):
     tell(OSLO, BERGEN, "Settled in Turku. {about=home; topic=city}")
     assert memory.search("Oslo")[0].text == "Settled in Turku."
@@ -144,10 +154,11 @@ def test_a_relation_finds_what_is_known_under_the_name(tell, memory):
     tell(
         "Maya is their girlfriend. {subject=Maya; relation=girlfriend; about=a}",
         "Maya collects stamps. {subject=Maya; about=b}",
-        "Kim collects coins. {subject=Kim; about=c}",
+        "Kim collects coins. {subject=Kim; relation=sister; about=c}",
         "Collects records. {about=d}",
     )
     assert memory.search("what does my gf collect")[0].text == "Maya collects stamps."
+    assert memory.search("what does my sibling collect")[0].text == "Kim collects coins."
     assert memory.search("what do I collect")[0].text == "Collects records."
 
 

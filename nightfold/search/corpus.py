@@ -92,7 +92,7 @@ class Corpus:
 
     def save(self, user: User) -> None:
         listed = [*self.rows], [*self.conversations], [*self.speakers], [*self.postings.numbers]
-        arrays = {
+        arrays: dict[str, NDArray[Any]] = {
             "labels": np.frombuffer(msgspec.json.encode(_Labels(FORMAT, self.revision, self.seen, *listed)), np.uint8),
             "table": self.table.view(np.uint8),
             "directions": self.directions,
@@ -115,7 +115,7 @@ class Corpus:
         self.postings.add(documents)
         numbers, meanings = self.postings.numbers, self.postings.meanings
         sums = np.array([meanings.take([numbers[term] for term in found], axis=0).sum(axis=0) for found in documents])
-        rows = []
+        rows: list[tuple[object, ...]] = []
         for (seq, key, conversation, at, day, role, name, text), magnitude in zip(batch, lengths(sums), strict=True):
             self.rows[key] = len(self.table) + len(rows)
             thread = self.conversations.setdefault(conversation, len(self.conversations))
@@ -131,7 +131,7 @@ def _latest(store: Store) -> int:
 
 
 def refresh_cache(user: User, store: Store) -> None:
-    """For whoever holds the user's lock. A cache of messages that have changed since goes, as it has their old words."""
+    """For whoever holds the user's lock. Once a message has changed the cache goes, as it has the old words."""
     revision, seen = store.get("searched", (None, 0))
     if revision != store.get("revision", 0) or not (user.path / CACHE).exists():
         (user.path / CACHE).unlink(missing_ok=True)

@@ -6,7 +6,7 @@ from datetime import date
 
 import numpy as np
 
-from nightfold.encoder import Encoder
+from nightfold.encoder import Encoder, load_encoder
 from nightfold.model import Message
 from nightfold.reading import View
 from nightfold.search.corpus import Corpus
@@ -23,6 +23,7 @@ SHELVES_KEPT = 3
 @dataclass(frozen=True)
 class Holdings:
     view: View
+    encoder: Encoder
     transcript: Transcript
     shelf: Shelf
     relatives: Relatives
@@ -37,8 +38,8 @@ class Holdings:
 class Keeper:
     """Works out again only what a change has touched."""
 
-    def __init__(self, user: User, encoder: Encoder) -> None:
-        self._user, self._encoder = user, encoder
+    def __init__(self, user: User) -> None:
+        self._user, self._encoder = user, load_encoder(user.home.settings.encoder)
         self._shelves: dict[object, tuple[Shelf, Relatives]] = {}
         self._latest: Holdings | None = None
 
@@ -64,7 +65,7 @@ class Keeper:
             self._shelves = dict(
                 [*self._shelves.items(), (key, (shelf, Relatives(view.people, shelf)))][-SHELVES_KEPT:]
             )
-        self._latest = Holdings(view, transcript, *self._shelves[key], _unseen(view, transcript))
+        self._latest = Holdings(view, self._encoder, transcript, *self._shelves[key], _unseen(view, transcript))
         return self._latest
 
 

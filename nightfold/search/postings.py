@@ -90,7 +90,7 @@ class Postings:
 
     @cached_property
     def _discounts(self) -> Floats:
-        return ((ORDINARY_LENGTH / self.counts.clip(ORDINARY_LENGTH)) ** 0.2).astype(np.float32)
+        return np.array((ORDINARY_LENGTH / self.counts.clip(ORDINARY_LENGTH)) ** 0.2, np.float32)
 
     @cached_property
     def _compared(self) -> tuple[Numbers, Floats, Floats]:
@@ -118,12 +118,10 @@ class Postings:
         return sum(self._frequencies[number] for number in self._forms_of(term))
 
     def spelt_like(self, term: str) -> list[str]:
-        if len(term) < 4 or not term.isalpha():
-            return []
-        near = process.extract(
-            term, self._spellings.get(term[0], []), scorer=OSA.distance, score_cutoff=1 + len(term) // 8
-        )
-        return [found for found, distance, _ in near if distance == near[0][1]]
+        """Those one slip away, or two if the word is long or has the same letters."""
+        near = process.extract(term, self._spellings.get(term[0], []), scorer=OSA.distance, score_cutoff=2)
+        fewest = (found for found, slips, _ in near if slips == near[0][1])
+        return [found for found in fewest if near[0][1] < 2 or len(term) > 10 or set(found) == set(term)]
 
     def _alike(self, meanings: Floats, wordings: Sequence[Mapping[str, float]]) -> list[Likeness]:
         compared, heads, pool = self._compared

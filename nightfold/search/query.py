@@ -8,15 +8,16 @@ from math import log
 import numpy as np
 from numpy.typing import NDArray
 
+from nightfold.encoder import Encoder
 from nightfold.model import USER
-from nightfold.people import canonical
-from nightfold.phrases import words
+from nightfold.phrases import plain
 from nightfold.search.holdings import Holdings
 from nightfold.search.periods import Period, find_periods
 from nightfold.search.postings import Postings
-from nightfold.search.terms import LISTS, Floats, lengths, stem, terms, unit, vectors
+from nightfold.search.relatives import kin_words
+from nightfold.search.terms import CHATTER, LISTS, Floats, lengths, stem, terms, unit, vectors
 from nightfold.search.transcript import Transcript
-from nightfold.vocabulary import RELATIONS, bundled
+from nightfold.vocabulary import RELATIONS
 
 MOST_TERMS = 16
 TELLING = 16  # the length of a rare word's vector, for terms that have none
@@ -24,7 +25,6 @@ MISSPELT = 0.8
 STANDS_FOR = 0.9  # the strength of a name for a relation, or of one word for it for another
 
 _FRAMING, _RECOUNTING = frozenset(LISTS["framing"].split()), frozenset(LISTS["recounting"].split())
-_CHATTER = frozenset(bundled("chatter.txt").split())
 _CUES = {name: re.compile(rf"\b(?:{'|'.join(cues)})\b", re.IGNORECASE) for name, cues in LISTS["cues"].items()}
 _PHRASED = {word: name for name, kinship in RELATIONS.items() for word in kinship.words if " " in word}
 _PHRASE = re.compile(rf"\b(?:{'|'.join(_PHRASED)})\b", re.IGNORECASE | re.ASCII)
@@ -32,7 +32,7 @@ _PHRASE = re.compile(rf"\b(?:{'|'.join(_PHRASED)})\b", re.IGNORECASE | re.ASCII)
 
 @dataclass(frozen=True)
 class Query:
-    gist: str  # without the speakers' names, which would make all facts about them seem near in meaning
+    gist: str  # with typos mended, and without speakers' names, which make all facts about them seem alike
     terms: list[str]
     wordings: list[dict[str, float]]  # for each term, the words that stand for it and how well
     weights: Floats  # they sum to 1
@@ -73,19 +73,28 @@ def parse(text: str, holdings: Holdings, *, request: bool = False) -> Query:
     about = [t for t in dict.fromkeys(terms(_CUES["kind_of"].sub("", undated))) if t not in _FRAMING and t not in names]
     about = [] if periods and _RECOUNTING.issuperset(about) else about or said
     request = request or (bool(_CUES["request"].search(text)) and not recalls and not names)
-    request = request and not _CHATTER.issuperset(about)
+    request = request and not CHATTER.issuperset(about)
     if request and not recalls:
         periods = []  # "Book a table for Friday" has nothing to do with what was said on a Friday
 
     meant = holdings.relatives.meant(text)
-    wordings = [_wording(term, meant.names.get(term, []), indexes) for term in about]
+    spellings = {term: _spellings(term, indexes, holdings.encoder) for term in about}
+    wordings = [
+        dict.fromkeys(spellings[term], MISSPELT)
+        | dict.fromkeys([*kin_words(term), *meant.names.get(term, [])], STANDS_FOR)
+        | {term: 1.0}
+        for term in about
+    ]
+    changes = {term: found[0] for term, found in spellings.items() if found} | dict.fromkeys(
+        names if about != said else (), ""
+    )
     counts = np.array([max(index.frequency(word) for index in indexes for word in wording) for wording in wordings])
     size, found = max(index.size for index in indexes) + 12, vectors(about)  # as if a tiny memory were a little larger
     rarity = np.log(size / (counts + 2)).clip(0.1)
     weights = (rarity * np.where(lengths(found) > 0, lengths(found), TELLING) ** 0.35).astype(np.float32)
     kept = np.sort(np.argsort(-weights, kind="stable")[:MOST_TERMS])
     return Query(
-        gist=" ".join(word for word in text.split() if not names or names.isdisjoint(words(word))) or text,
+        gist=re.sub(r"\w+", lambda word: changes.get(plain(word[0]), word[0]), text),
         terms=[about[n] for n in kept],
         wordings=[wordings[n] for n in kept],
         weights=weights[kept] / weights[kept].sum(),
@@ -102,12 +111,12 @@ def parse(text: str, holdings: Holdings, *, request: bool = False) -> Query:
     )
 
 
-def _wording(term: str, names: list[str], indexes: Sequence[Postings]) -> dict[str, float]:
-    known = any(index.frequency(term) for index in indexes)
-    spellings = [] if known else [word for index in indexes for word in index.spelt_like(term)]
-    kinship = RELATIONS.get(canonical(term))
-    others = [*(word for word in (kinship.words if kinship else ()) if " " not in word), *names]
-    return dict.fromkeys(spellings, MISSPELT) | dict.fromkeys(others, STANDS_FOR) | {term: 1.0}
+def _spellings(term: str, indexes: Sequence[Postings], encoder: Encoder) -> list[str]:
+    """A word that memory or the encoder's vocabulary knows is no typo: "shoe" must not find "show"."""
+    known = any(index.frequency(term) for index in indexes) or encoder.tokenizer.token_to_id(term) is not None
+    return (
+        [] if known or len(term) < 4 or not term.isalpha() else [w for index in indexes for w in index.spelt_like(term)]
+    )
 
 
 def _speakers(text: str, said: list[str], transcript: Transcript) -> tuple[NDArray[np.bool_], set[str]]:
@@ -118,6 +127,6 @@ def _speakers(text: str, said: list[str], transcript: Transcript) -> tuple[NDArr
         speakers[transcript.called[named[0]]] = True
     elif _CUES["mine"].search(text):
         speakers = transcript.roles == "user"
-    # A sender called "Delivery" must not take that word out of queries: a name is one who speaks more than is spoken of.
+    # A sender called "Delivery" must not take that word out of queries, so a name speaks more than it is spoken of.
     frequency = transcript.corpus.postings.frequency
     return speakers, {term for term in named if transcript.spoken[transcript.called[term]].sum() > frequency(term)}

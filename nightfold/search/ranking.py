@@ -5,7 +5,6 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from nightfold.encoder import Encoder
 from nightfold.search.holdings import Holdings
 from nightfold.search.meaning import Meanings, chance
 from nightfold.search.query import Query, parse
@@ -20,8 +19,10 @@ STANDING_OUT = 6  # candidates that gain by their meaning
 SECOND_LOOK, FEW = 4, 40  # messages that are encoded when words leave doubt: the leading ones, or all of a few
 
 # On the scale of the fitted weights, where 1 makes a hit e times as likely to be the one wanted.
-MEANING = 30.0
-FACT, DIGEST, ASSISTANT, OUTDATED, STRUCK = 0.3, -1.0, -1.0, -1.0, -3.0
+MEANING = 40.0
+FACT, REPORTED = 1.2, 0.3  # for a fact; less when the query names a speaker, as their own words are then at hand
+DIGEST, ASSISTANT, OUTDATED, STRUCK = -1.0, -1.0, -1.0, -3.0
+STOCK = -2.0  # for a message of stock phrases, found only for the company it keeps
 RECOUNTS = 5.0  # for a digest, when the query is only a date
 
 
@@ -33,14 +34,14 @@ class Ranking:
     related: NDArray[np.bool_]
 
 
-def rank(text: str, holdings: Holdings, encoder: Encoder, limit: int, *, request: bool = False) -> Ranking:
-    shelf, transcript = holdings.shelf, holdings.transcript
+def rank(text: str, holdings: Holdings, limit: int, *, request: bool = False) -> Ranking:
+    shelf, transcript, encoder = holdings.shelf, holdings.transcript, holdings.encoder
     query = parse(text, holdings, request=request)
     request = query.request
     matches = Matches(query, holdings)
-    # Words decide as far as they single something out. Meaning, which costs as much as all the rest, decides what is left.
+    # Words decide as far as they single something out. Meaning, which is costly, decides what is left.
     # A request need not mention what bears on it, so its words never settle the matter.
-    settled = matches.best_coverage * query.precision * (0.5 if request else 1)
+    settled = 0 if request else matches.best_coverage * query.precision
     only_dates = bool(query.periods) and not query.terms
     gist = Meanings([query.gist], encoder) if settled < COVERED and not only_dates else None
     shelved = np.zeros((2, shelf.size), np.float32)
@@ -50,7 +51,8 @@ def rank(text: str, holdings: Holdings, encoder: Encoder, limit: int, *, request
     found = matches.candidates(shelved[1], limit)
     said, digests = found.entries < 0, found.entries >= len(shelf.facts)
     scores = found.scores()
-    scores += np.where(said | digests, DIGEST * digests, FACT)
+    scores += np.where(said | digests, DIGEST * digests, REPORTED if query.named else FACT)
+    scores += STOCK * (said & transcript.stock[found.places] & (found.coverage < BEARS))
     scores += ASSISTANT * (said & (transcript.roles == "assistant")[transcript.speaker[found.places]])
 
     touched = (found.passage > TOUCHED) | (found.signals["drift"] > DRIFTING) | (found.signals["timely"] > 0.5)

@@ -8,10 +8,11 @@ from dataclasses import dataclass, field
 from nightfold.people import Entity, People, canonical
 from nightfold.phrases import words
 from nightfold.search.shelf import Shelf
-from nightfold.search.terms import terms
+from nightfold.search.terms import LISTS, stem, terms
 from nightfold.vocabulary import RELATIONS
 
 _POSSESSED = re.compile(r"(\w+)['’]s (?=(\w+))")
+_GROUPS: dict[str, list[str]] = {stem(word): relations for word, relations in LISTS["groups"].items()}
 _TIES = {"partner": ("married", "dating", "engaged")}
 
 
@@ -28,8 +29,8 @@ class Relatives:
         self._called: dict[str, list[Entity]] = defaultdict(list)
         self._related: dict[str, list[Entity]] = defaultdict(list)
         for entity in people.named:
-            for name in dict.fromkeys(word for name in entity.names for word in terms(name)[:1]):
-                self._called[name].append(entity)
+            for first in dict.fromkeys(word for name in entity.names for word in terms(name)[:1]):
+                self._called[first].append(entity)
         for entity in people.entities:
             for relation in entity.relations:
                 self._related[relation].append(entity)
@@ -51,7 +52,8 @@ class Relatives:
             elif kinship and kinship.one:
                 entities = sorted(self._related.get(relation, []), key=lambda entity: entity.relations[relation])[-1:]
             else:
-                entities = self._related.get(relation) or self._called.get(term, [])
+                entities = [entity for name in _relations(term) for entity in self._related.get(name, [])]
+                entities = entities or self._called.get(term, [])
             asked[term] = entities
             meant.names[term] = [word for entity in entities for word in terms(entity.name)[:1]]
             if owner and kinship and entities:
@@ -73,6 +75,15 @@ class Relatives:
                 others = {entity.slug: entity for entity in named if not entity.org and entity not in owners}
                 if len(others) == 1:
                     yield n, others.popitem()[1]
+
+
+def _relations(term: str) -> list[str]:
+    return _GROUPS.get(stem(term)) or [canonical(term)]
+
+
+def kin_words(term: str) -> list[str]:
+    """The single words for the relations that a term names."""
+    return [word for name in _relations(term) if name in RELATIONS for word in RELATIONS[name].words if " " not in word]
 
 
 def _known_as(entities: list[Entity]) -> list[str]:

@@ -9,7 +9,6 @@ from operator import neg
 import numpy as np
 
 from nightfold.digest import shorten
-from nightfold.encoder import load_encoder
 from nightfold.errors import InputError
 from nightfold.model import Fact, Hit, Message
 from nightfold.reading import View
@@ -27,8 +26,7 @@ class Searcher:
     """For one thread at a time, as within `Reading.view`."""
 
     def __init__(self, user: User) -> None:
-        self._encoder = load_encoder(user.home.settings.encoder)
-        self.holdings = Keeper(user, self._encoder).holdings
+        self.holdings = Keeper(user).holdings
 
     def search(self, view: View, query: str, limit: int = 10, history: bool = False) -> list[Hit]:
         if len(query) > LONGEST_QUERY:
@@ -45,7 +43,7 @@ class Searcher:
         if limit < 0:
             raise InputError("the limit must not be negative")
         text = " ".join(query[:READ].encode(errors="replace").decode().split())
-        return rank(text, self.holdings(view), self._encoder, limit, request=request)
+        return rank(text, self.holdings(view), limit, request=request)
 
 
 def _hits(ranking: Ranking, holdings: Holdings, limit: int, history: bool) -> Iterator[Hit]:
@@ -82,4 +80,5 @@ def _hits(ranking: Ranking, holdings: Holdings, limit: int, history: bool) -> It
 
 
 def _retells(facts: str, message: Message) -> bool:
-    return len(message.text) < 2 * len(facts) and set(map(stem, terms(message.text))) <= set(map(stem, terms(facts)))
+    said = set(map(stem, terms(message.text))) if len(message.text) < 2 * len(facts) else set()
+    return len(said.intersection(map(stem, terms(facts)))) > 0.75 * len(said)

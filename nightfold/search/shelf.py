@@ -13,7 +13,7 @@ from nightfold.reading import View
 from nightfold.search.corpus import Corpus
 from nightfold.search.meaning import Meanings
 from nightfold.search.postings import Document, Postings
-from nightfold.search.terms import Numbers, terms
+from nightfold.search.terms import LISTS, Numbers, terms
 from nightfold.storage.disk import AMONG, as_json
 from nightfold.vocabulary import ATTRIBUTES, TOPICS, topic_of
 
@@ -89,10 +89,11 @@ def _struck_since(view: View) -> list[str]:
 
 
 def _fact_document(fact: Fact, added: dict[str, dict[str, bool]]) -> Document:
-    """The aliases of its topic are not stated: they fit the whole note, and this fact only perhaps."""
+    """The aliases of its topic and kind count as not stated: they fit many facts, and this one only perhaps."""
     topic, attribute = TOPICS.get(topic_of(fact.topic)), ATTRIBUTES.get(fact.topic)
     by_hand = added.get(fact.path.partition(".")[0], {})
     loose = [alias for alias in ([topic.title, *topic.aliases] if topic else []) if by_hand.get(alias, True)]
+    loose.append(LISTS["aliases"].get(fact.stance or fact.kind, ""))
     own = [fact.text, fact.about, fact.bucket or "", fact.progress or "", *fact.aliases, *filter(by_hand.get, by_hand)]
     own += [*(attribute.aliases if attribute else ()), "" if fact.subject == USER else fact.subject]
     return dict.fromkeys(_terms(" ".join(loose)), False) | dict.fromkeys(_terms(" ".join(own)), True)

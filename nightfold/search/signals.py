@@ -1,6 +1,6 @@
 """Measures how messages, facts and digests bear on a query: roughly for all, then closely for the most promising.
 
-A fact or digest is judged by its own words, in the place of the message that it rests on, so one set of weights serves all.
+A fact or digest is judged by its own words in the place of its message, so one set of weights serves all.
 """
 
 import tomllib
@@ -57,7 +57,7 @@ class Matches:
         places, width = self.transcript.places.take(found.documents), self.transcript.blank + 1
         self._said = _table(found.terms, places, found.strengths, (len(query.terms), width))
         self._said[:, self._unseen] = 0
-        terms, places, strengths = (column[~found.stated] for column in (found.terms, places, found.strengths))
+        terms, places, strengths = found.terms[~found.stated], places[~found.stated], found.strengths[~found.stated]
         self._asked = np.zeros(width, np.float32)  # the share of the query that each message only asks about
         np.add.at(self._asked, places, query.weights[terms] * strengths * (strengths == self._said[terms, places]))
 

@@ -7,7 +7,7 @@ from importlib.metadata import distribution
 from itertools import pairwise
 
 import numpy as np
-import Stemmer
+import Stemmer  # type: ignore[import-not-found]
 from numpy.typing import NDArray
 from safetensors.numpy import load_file
 from tokenizers import CompiledTokenizer, Tokenizer
@@ -18,6 +18,7 @@ from nightfold.vocabulary import STOP_WORDS, bundled
 WIDTH = 256
 LONGEST_TERM = 40
 LISTS = tomllib.loads(bundled("search.toml"))
+CHATTER = frozenset(bundled("chatter.txt").split())
 
 Floats = NDArray[np.float32]
 Numbers = NDArray[np.int64]

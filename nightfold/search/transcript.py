@@ -3,13 +3,15 @@
 from collections import defaultdict
 
 import numpy as np
+from numpy.typing import NDArray
 
 from nightfold.episodes import REACH
 from nightfold.search.corpus import Corpus
 from nightfold.search.postings import ORDINARY_LENGTH
-from nightfold.search.terms import Floats, Numbers, terms
+from nightfold.search.terms import CHATTER, Floats, Numbers, terms
 
 BEFORE, AFTER = 6, 4  # messages around one that are its window; a subject is named first and told of afterwards
+COMMON = 0.01  # the share of messages that a common word is in
 OFFSETS = np.arange(-BEFORE, AFTER + 1)
 
 
@@ -29,8 +31,8 @@ class Transcript:
         self.speaker[self.blank] = len(corpus.speakers)
         self.last_day = int(self.day.max())
 
-        def changes(name: str, by: float = 0) -> Numbers:
-            return np.abs(np.diff(self.column[name], prepend=-np.inf)) > by  # type: ignore[no-any-return]
+        def changes(name: str, by: float = 0) -> NDArray[np.bool_]:
+            return np.abs(np.diff(self.column[name], prepend=-np.inf)) > by
 
         self._exchange = (changes("conversation") | changes("at", REACH.total_seconds())).cumsum()
         opens = changes("conversation") | changes("day")
@@ -41,6 +43,12 @@ class Transcript:
         earliest = np.minimum.reduceat(np.argsort(by_time)[postings.documents], postings.starts[:-1])
         # What brings new words into a memory tends to be news.
         self.novelty = _damped(np.bincount(self.places[by_time[earliest]], minlength=self.blank + 1), 12)
+
+        frequencies = np.diff(postings.starts)
+        telling = frequencies <= max(5, self.blank * COMMON)
+        telling[[postings.numbers[term] for term in CHATTER if term in postings.numbers]] = False
+        self.stock = np.ones(self.blank + 1, bool)  # nothing but small talk and this memory's commonest words
+        self.stock[self.places[postings.documents[telling.repeat(frequencies)]]] = False
 
         self.roles = np.array([role for role, _ in corpus.speakers] + [""])
         self.spoken = np.bincount(self.speaker)
@@ -59,4 +67,4 @@ class Transcript:
 
 
 def _damped(counts: Numbers, most: int) -> Floats:
-    return np.log1p(counts.clip(0, most), dtype=np.float32)
+    return np.array(np.log1p(counts.clip(0, most)), np.float32)
