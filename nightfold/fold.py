@@ -96,16 +96,16 @@ def fold(
         linked = [(thread_of[name].latest(), relation) for name, relation in links[observation.id] if name in thread_of]
         if observation.kind == "forget":
             covered = [thread for thread, _ in linked]
-            withheld |= {o.id: "hidden" for thread in covered for o in thread.said} | {observation.id: "hidden"}
+            withheld |= dict.fromkeys([observation.id, *(o.id for thread in covered for o in thread.said)], "hidden")
             for thread in covered:
                 _close(thread, observation, "ended")
             continue
         states = observation.kind in KINDS or (observation.kind == "finding" and _within(observation.day, keeping))
         linked = [(thread, relation) for thread, relation in linked if thread.first.id not in withheld]
-        if thread := _step(observation, linked, states):
-            thread_of[observation.id] = thread
-            if thread.first is observation:
-                threads.append(thread)
+        if own := _step(observation, linked, states):
+            thread_of[observation.id] = own
+            if own.first is observation:
+                threads.append(own)
     shown = (thread for thread in threads if thread.said and thread.first.id not in withheld)
     return Folded([_fact(thread, people, today, withheld) for thread in shown], withheld)
 

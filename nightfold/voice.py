@@ -96,7 +96,7 @@ def restate(text: str, voice: Voice) -> str:
 
     parts = _QUOTED.split(text)
     for n in range(0, len(parts), 2):
-        parts[n] = _PRONOUN.sub(lambda found, n=n: third_person(found, not n and not found.start()), parts[n])  # type: ignore[misc]
+        parts[n] = _PRONOUN.sub(lambda found, n=n: third_person(found, not n and not found.start()), parts[n])
     return as_sentence("".join(parts))
 
 

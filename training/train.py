@@ -18,7 +18,7 @@ from markup import Example, Pair
 from network import Base, Export, Network
 from sklearn.feature_extraction.text import CountVectorizer
 from sklearn.linear_model import LogisticRegression
-from sklearn.model_selection import cross_val_predict
+from sklearn.model_selection import StratifiedKFold, cross_val_predict
 from variation import Variation, mirrored
 
 from examples import Lesson, message_lesson, pair_lesson
@@ -40,7 +40,8 @@ HEAD_WEIGHTS = {
     "answer": 0.3,
     "verdict": 12,
 }
-MISSED = {"user": 0.004, "assistant": 0.04}  # the share of claims that the screen may pass over
+MISSED = {"user": 0.002, "assistant": 0.03}  # the share of claims that the screen may pass over
+WRITTEN_BLANKS = 0.2  # their weight in the screen: they are written to look like claims, and are the network's to tell
 
 
 def written() -> tuple[list[Example], list[Pair]]:
@@ -51,27 +52,29 @@ def written() -> tuple[list[Example], list[Pair]]:
     return [item for item in found if isinstance(item, Example)], [item for item in found if isinstance(item, Pair)]
 
 
-def train_screen(examples: Sequence[Example], out: Path) -> None:
+def train_screen(own: Sequence[Example], borrowed: Sequence[Example], out: Path) -> None:
     saved: dict[str, dict[str, object]] = {"weights": {}, "floors": {}}
     for speaker, missed in MISSED.items():
-        said: dict[str, bool] = {}
-        for example in (e for e in examples if e.assistant == (speaker == "assistant")):
-            for sentence in sentences(example.text):
-                at = example.text.find(sentence)
-                claims = [c for c in example.claims if at <= c.parts["about"][0] < at + len(sentence)]
-                if (claims or not example.weak) and not any(claim.answer for claim in claims):
-                    said[sentence] = bool(claims)
+        said: dict[str, tuple[bool, float]] = {}
+        for weight, group in ((1.0, borrowed), (WRITTEN_BLANKS, own)):
+            for example in (e for e in group if e.assistant == (speaker == "assistant")):
+                for sentence in sentences(example.text):
+                    at = example.text.find(sentence)
+                    claims = [c for c in example.claims if at <= c.parts["about"][0] < at + len(sentence)]
+                    if (claims or not example.weak) and not any(claim.answer for claim in claims):
+                        said[sentence] = bool(claims), 1.0 if claims or example.assistant else weight
         counter = CountVectorizer(analyzer=screen.features, min_df=2)
-        counts, claimed = counter.fit_transform(said), np.array(list(said.values()))
-        model = LogisticRegression(C=0.3, class_weight="balanced", max_iter=300, solver="liblinear", random_state=0)
-        unseen = cross_val_predict(model, counts, claimed, method="decision_function")
+        counts, (claimed, heed) = counter.fit_transform(said), map(np.array, zip(*said.values(), strict=True))
+        model = LogisticRegression(class_weight="balanced", max_iter=300, solver="liblinear", random_state=0)
+        folds, weighted = StratifiedKFold(shuffle=True, random_state=0), {"sample_weight": heed}
+        unseen = cross_val_predict(model, counts, claimed, cv=folds, method="decision_function", params=weighted)
         floor = np.quantile(unseen[claimed], missed)
-        model.fit(counts, claimed)
+        model.fit(counts, claimed, **weighted)
         weights = zip(counter.get_feature_names_out(), np.rint(model.coef_[0] * 20).astype(int).tolist(), strict=True)
         saved["weights"][speaker] = {feature: weight for feature, weight in weights if weight}
         saved["floors"][speaker] = int((floor - model.intercept_[0]) * 20)
         print(f"screen, {speaker}: passes {np.mean(unseen[~claimed] >= floor):.1%} of sentences without a claim")
-    words = Counter(word for example in examples for word in set(screen.words_of(example.text)))
+    words = Counter(word for example in [*own, *borrowed] for word in set(screen.words_of(example.text)))
     english = sorted(word for word, count in words.items() if count >= 8 and word.isascii())
     (out / screen.FILE).write_bytes(
         gzip.compress(json.dumps({**saved, "english": english}, separators=(",", ":")).encode(), mtime=0)
@@ -118,7 +121,7 @@ def main() -> None:
     print(
         f"{len(examples)} messages and {len(pairs)} pairs; from Memora {len(claims)}, {len(blanks)} and {len(task_pairs)}"
     )
-    train_screen([*examples, *claims, *blanks], args.out)
+    train_screen(examples, [*claims, *blanks], args.out)
 
     encoder = load_encoder()
     inputs, network = Inputs(encoder.tokenizer), Network(Base(encoder.model))
