@@ -27,6 +27,7 @@ class Person:
     lines: list[Line]
     questions: list[tuple[str, set[str]]] = field(default_factory=list)  # each with the ids of its evidence
     sessions: dict[str, dict[str, Any]] = field(default_factory=dict)  # Memora's labels, by conversation
+    facts: dict[str, list[str]] = field(default_factory=dict)  # what is labelled as worth keeping, by conversation
 
 
 def write_log(path: Path, lines: Iterable[Line]) -> Path:
@@ -51,6 +52,7 @@ def memora(data: Path, period: str) -> Iterator[Person]:
             for n, session in enumerate(sessions):
                 start = datetime.fromisoformat(f"{day}T08:00Z") + timedelta(minutes=10 * n)
                 person.sessions[name := str(session["session_id"])] = session
+                person.facts[name] = [turn["message"] for turn in session["conversation"] if turn.get("share_memory")]
                 person.lines += [
                     Line(
                         user=person.user,
@@ -71,6 +73,8 @@ def locomo(data: Path) -> Iterator[Person]:
         chat, person = sample["conversation"], Person(sample["sample_id"], [])
         for name in filter(re.compile(r"session_\d+").fullmatch, chat):
             start = datetime.strptime(chat[f"{name}_date_time"], "%I:%M %p on %d %B, %Y").replace(tzinfo=UTC)
+            noted = sample["observation"].get(f"{name}_observation", {})
+            person.facts[name] = [text for own in noted.values() for text, _ in own]
             person.lines += [
                 Line(
                     user=person.user,

@@ -1,0 +1,1 @@
+"""The rows of speed.py, and what they measure with."""
