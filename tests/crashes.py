@@ -10,20 +10,19 @@ from multiprocessing import get_context
 
 from lives import life
 from repos import files, git, places_holding
-from scripted import Scripted
+from scripted import Scripted, rebuild
 
 from nightfold.consolidate import consolidate
 from nightfold.doctor import examine
 from nightfold.forget import Selection, forget
 from nightfold.formats.reading import Answers
 from nightfold.ingest import import_path
-from nightfold.rebuild import rebuild
 from nightfold.storage.home import Home
 from nightfold.storage.ledger import Ledger
 
 TODAY = date(2026, 6, 1)
 _forks = get_context("forkserver")
-_forks.set_forkserver_preload([__name__])
+_forks.set_forkserver_preload(["nightfold.doctor", "nightfold.forget", "nightfold.ingest", "nightfold.rebuild"])
 
 
 def _import(home, half=1):
@@ -40,7 +39,7 @@ def _run(home):
 OPERATIONS = {
     "import": _import,
     "run": _run,
-    "rebuild": lambda home: rebuild(home.user("ada"), Scripted(), "rebuild"),
+    "rebuild": lambda home: rebuild(home.user("ada"), Scripted()),
     "forget": lambda home: forget(home.user("ada"), Selection(phrases=["Graz"])),
 }
 

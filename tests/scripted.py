@@ -11,6 +11,7 @@ import msgspec
 
 from nightfold.engines import Reading
 from nightfold.model import Observation, observation_id
+from nightfold.rebuild import Rebuild
 
 
 class Scripted:
@@ -51,6 +52,11 @@ def relation(earlier, later):
         if later.retracts or later.kind == "forget" or (later.kind == "event" and not later.expires)
         else "replaces"
     )
+
+
+def rebuild(user, engine, preview=False):
+    for _, outcome in Rebuild(user.home, user.home.settings, [user], user.key).outcomes(engine, preview=preview):
+        assert not outcome.problem
 
 
 def day(text):

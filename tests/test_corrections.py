@@ -5,12 +5,11 @@ from dataclasses import replace
 import pytest
 from msgspec.structs import replace as amended
 from repos import files, git, notes, places_holding
-from scripted import Scripted
+from scripted import Scripted, rebuild
 
 from nightfold import Memory
 from nightfold.corrections import correct
 from nightfold.notes.checks import parse
-from nightfold.rebuild import rebuild
 from nightfold.status import status
 
 HOME, DINING = "knowledge/facts/home.md", "knowledge/preferences/dining.md"
@@ -58,7 +57,7 @@ def test_a_correction_is_committed_at_once_and_survives_late_logs_and_rebuilds(m
     assert "- Lives in Trondheim. (" in notes(memory.path)[HOME]
     say("2026-05-01", "Lives in Bodø. {about=home; topic=city}")
     run()
-    rebuild(memory.user, Reworder(), "rebuild")
+    rebuild(memory.user, Reworder())
     assert [text for text in current(memory) if "Lives" in text] == ["Lives in Trondheim."]
 
 
@@ -66,7 +65,7 @@ def test_never_true_leaves_every_note_and_brings_back_what_it_replaced(memory, s
     correct(memory.user, fact_with(memory, "Bergen").id)
     say("2026-03-20", "Lives in Bergen. {about=home; topic=city}")
     run()
-    rebuild(memory.user, Reworder(), "rebuild")
+    rebuild(memory.user, Reworder())
     assert "Lives in Oslo." in current(memory)
     assert not [path for path, text in notes(memory.path).items() if "Lives in Bergen" in text]
 
@@ -110,7 +109,7 @@ def test_hand_edits_become_statements(memory, run, say, committed):
     run()
     say("2026-02-05", "Loves curry. {kind=preference; about=curry; stance=like; topic=dining}")
     run()
-    rebuild(memory.user, Reworder(), "rebuild")
+    rebuild(memory.user, Reworder())
     kept = {"Lives in Oslo.", "Loves figs & *dates*.", "Loves green curry.", "Never eats olives."}
     assert {fact.text for fact in memory.facts() if fact.kind != "event"} == kept
     assert (fact_with(memory, "olives").path, fact_with(memory, "plumber").status) == (DINING, "done")

@@ -5,12 +5,11 @@ from datetime import date
 
 import pytest
 from repos import files, git, notes, places_holding
-from scripted import Scripted
+from scripted import Scripted, rebuild
 
 from nightfold import Memory, UnknownUserError, users
 from nightfold.corrections import correct
 from nightfold.doctor import examine
-from nightfold.rebuild import rebuild
 from nightfold.status import status
 
 LOG = [
@@ -71,7 +70,7 @@ def test_it_is_gone_from_every_byte_and_stays_gone(memory, cli, run, log, home, 
 
     cli("import", log)
     run()
-    rebuild(memory.user, engine, "rebuild")
+    rebuild(memory.user, engine)
     assert places_holding("bergen", home.path) == set()
     assert told(memory) == left
     assert list(examine(home)) == []
