@@ -125,6 +125,7 @@ TURNED_DOWN = {
     "a contact's word about the user": claim(3, "always pay my invoices", who="user"),
     "an unknown kind": claim(1, "went to Lisbon", kind="gossip"),
     "a text that loops": claim(1, "went to Lisbon", text="Went and " * 20),
+    "a control character": claim(1, "went to Lisbon", text="Went\0 to Lisbon."),
     "an oversized text": claim(1, "went to Lisbon", text=" ".join(chr(0x4E00 + n) for n in range(400))),
 }
 
@@ -159,6 +160,7 @@ def test_a_claim_cites_the_message_that_it_leans_on(say, run, server):
         ("Dentiste vendredi prochain", "next Friday", "Sees the dentist (2026-09-25)."),
         ("Dentiste le 25 septembre", "25 September", "Sees the dentist (2026-09-25)."),
         ("Dentist next Friday", "next Friday", "Sees the dentist on 25 September 2026."),
+        ("Dentist next Friday", "", "Sees the dentist on 25 September 2026."),
     ],
 )
 def test_code_works_out_the_day(say, run, server, said, when, text):

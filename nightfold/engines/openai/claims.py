@@ -14,7 +14,6 @@ from nightfold.engines.openai.transcript import Talk
 from nightfold.fold import FINDINGS
 from nightfold.model import USER, Message, Observation, Source, Stance, observation_id
 from nightfold.phrases import words
-from nightfold.redact import redact
 from nightfold.vocabulary import ATTRIBUTES, STOP_WORDS, TOPICS
 
 _STANCES: dict[str, Stance] = {"like": "like", "dislike": "dislike"}
@@ -68,8 +67,8 @@ class Evidence:
         if not (0 < claim.line <= len(self._shown) and label in KINDS and is_sound(text)):
             return None
         message = self._shown[claim.line - 1]
-        fields = " ".join([about, claim.who, claim.relation])
-        if not (quote := located(claim.quote, message.text)) or len(fields) > 300 or redact(fields) != fields:
+        fields = " ".join([about, claim.who, claim.relation, claim.amount])
+        if not (quote := located(claim.quote, message.text)) or not is_sound(fields):
             return None
         subject, relation, nicknames = self._subject(claim, message)
         needed = [*particulars(text), *particulars(about), *stems(" ".join([subject, *nicknames]))]
@@ -138,10 +137,10 @@ def _when(phrase: str, quote: str, message: Message, future: bool) -> When | Non
     """The model only points at the words, or translates them: a day that it worked out is not used."""
     vouched = terms(message.text)
     honest = phrase and all(need & vouched for need in particulars(phrase.lower()))
-    given = find_days(f"in {phrase}", message.day, future=future) if honest else []
-    written = find_days(message.text[:2000], message.day, future=future) if phrase else []
-    if not given or (written and not {when.first for when in given} & {when.first for when in written}):
-        given = (phrase and find_days(quote, message.day, future=future)) or given
+    given = find_days(f"in {phrase.removeprefix('within ')}", message.day, future=future) if honest else []
+    written = {when.first for when in find_days(message.text[:2000], message.day, future=future)}
+    if phrase and written.isdisjoint(when.first for when in given):
+        given = find_days(quote, message.day, future=future) or given
     return (max(given, key=lambda when: when.first) if future else given[0]) if given else None
 
 
@@ -153,7 +152,9 @@ def _dated(
         return label, text, None, None
     day, task = message.day, KINDS[label] == "task"
     future = task or label in ("plan", "state", "decision")
-    when = _when(phrase[:100], quote, message, future)
+    when = _when(phrase[:100] or text * (label != "fact"), quote, message, future)
+    if when and label == "fact" and not when.relative:  # a birthday does not happen once
+        when = None
     if when and (named := find_days(text, day, future=future)):
         text = anchored(text, named)
     elif when and not task and label != "state":

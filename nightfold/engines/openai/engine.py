@@ -11,7 +11,6 @@ from nightfold.engines.openai.prompts import Briefed, Judged, Observed, Prompt
 from nightfold.engines.openai.transcript import Talk
 from nightfold.errors import AnswerError
 from nightfold.model import USER, Episode, Fact, Observation, Sentence
-from nightfold.redact import redact
 from nightfold.settings import Settings
 
 PROFILE_LINES = 8
@@ -96,7 +95,7 @@ class OpenAIEngine:
         written = []
         for line in list(dict.fromkeys(lines))[:PROFILE_LINES]:
             text, rests = " ".join(line.text.split()), sorted(set(line.facts))
-            if rests and texts.keys() >= set(rests) and is_sound(text) and redact(text) == text:
+            if rests and texts.keys() >= set(rests) and is_sound(text):
                 vouched = terms(" ".join(texts[n] for n in rests))
                 if all(need & vouched for need in particulars(text)):
                     written.append(Sentence(section, text, tuple(facts[n - 1].id for n in rests)))

@@ -8,6 +8,7 @@ from contextlib import suppress
 from nightfold.dates import COUNTS
 from nightfold.errors import AnswerError
 from nightfold.phrases import words
+from nightfold.redact import redact
 
 LONGEST_TEXT = 600
 STEM = 5  # letters that a name keeps when it is inflected
@@ -15,7 +16,7 @@ STEM = 5  # letters that a name keeps when it is inflected
 _NUMBER = re.compile(r"\d+(?:[.,'’]\d+| \d{3}\b)*(?:k\b)?", re.IGNORECASE)
 _INNER_WORD = re.compile(r"(?<=[^.!?:…\s])(?<!: )(?:\s+[(\"“«]?|[-/])(?=([^\W\d_]{2,}))")
 _GERMAN = re.compile(r"\b(?:ich|und|nicht|der|das|ist|für|über|eine?[nmr]?|meine?[nmr]?)\b", re.IGNORECASE)
-_STUTTER = re.compile(r"(\D{2,80}?)\1{4}")
+_GARBLED = re.compile(r"(\D{2,80}?)\1{4}|[\x00-\x08\x0e-\x1f\x7f]")  # a loop, or a control character
 _MARKS = {"'": "['’‘]", "’": "['’‘]", '"': '["“”]', "“": '["“”]', "”": '["“”]'}
 
 
@@ -28,7 +29,7 @@ def located(quote: str, text: str) -> str | None:
 
 
 def is_sound(text: str) -> bool:
-    return 0 < len(text) <= LONGEST_TEXT and not _STUTTER.search(text)
+    return 0 < len(text) <= LONGEST_TEXT and not _GARBLED.search(text) and redact(text) == text
 
 
 def refuse_loops(items: Iterable[Hashable]) -> None:
