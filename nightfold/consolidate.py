@@ -83,13 +83,11 @@ def consolidate(
             for start in range(0, len(keys), USERS_A_FILE):
                 chunk = keys[start : start + USERS_A_FILE]
                 starts = [firsts[key] for key in chunk]
-                for outcome in (pool.map if engine.concurrency > 1 else map)(attempt, chunk, starts):
+                outcomes, marked = (pool.map if engine.concurrency > 1 else map)(attempt, chunk, starts), {}
+                for key, outcome in zip(chunk, outcomes, strict=True):
                     report.add(outcome)
-                settle(
-                    home,
-                    {key: work[key] for key in chunk},
-                    keep=report.failed.keys() | (set(chunk) if stop.is_set() else set()),
-                )
+                    marked[key] = [*outcome.days.union(work[key])]  # a hand edit adds the user's own today
+                settle(home, marked, keep=chunk if stop.is_set() else report.failed)
     return report
 
 

@@ -53,10 +53,10 @@ def examine(home: Home, user: User | None = None, *, rewrite: bool = False) -> I
 def _examine(user: User, recorded: dict[tuple[str, str], list[str]], rewrite: bool) -> Iterator[tuple[str, bool]]:
     repo = Repo(user.repo)
     with user.lock():
+        if not _store_is_sound(user):
+            yield f"{user.path / 'store.sqlite'} is damaged; restore it from a backup", False
+            return
         with user.store() as store:
-            if store.one("PRAGMA quick_check") != "ok":
-                yield f"{user.path / 'store.sqlite'} is damaged; restore it from a backup", False
-                return
             head, replaying = store.get("head"), store.get("replay")
             for day in store.waiting().keys() - set(user.home.pending.days_of(user.key)):
                 user.home.pending.mark(user.key, day)
@@ -81,6 +81,12 @@ def _examine(user: User, recorded: dict[tuple[str, str], list[str]], rewrite: bo
                 (f"{path} is in the repo, and is not nightfold's; it is left alone", True)
                 for path in writer.store.get("strays", [])
             )
+
+
+def _store_is_sound(user: User) -> bool:
+    with suppress(sqlite3.DatabaseError), user.store() as store:
+        return bool(store.one("PRAGMA quick_check") == "ok")
+    return False
 
 
 def _index_is_sound(user: User, head: str | None) -> bool:

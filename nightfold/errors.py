@@ -22,7 +22,7 @@ class UnknownNoteError(NightfoldError, LookupError):
 
 
 class FormatError(NightfoldError):
-    """A home or repo was written by a newer nightfold."""
+    """A home or repo was written by a newer nightfold, or its format cannot be told."""
 
 
 class EditError(NightfoldError):

@@ -1,30 +1,35 @@
 """Really forgets: blanks the words in the store, then replaces the repo's whole history with one made from what is left."""
 
+import dataclasses
 import re
+import sqlite3
 import time
-from collections import defaultdict
+import uuid
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 
+import git
 import msgspec
 from msgspec.structs import replace
 
 from nightfold.consolidate import settle
 from nightfold.errors import InputError
-from nightfold.meter import DayMeter
 from nightfold.model import FORGOTTEN, PERSON, Message, Observation, Relation, Sentence, short_hash
-from nightfold.phrases import Phrase, blank, mentions, words
+from nightfold.phrases import Phrase, blank, mentions, plain, words
 from nightfold.reading import View
 from nightfold.storage.disk import AMONG, as_json
 from nightfold.storage.home import User
+from nightfold.storage.index import Index
+from nightfold.storage.ledger import Ledger
+from nightfold.storage.repo import Repo
 from nightfold.storage.store import STATED, Store, decode_observation
 from nightfold.vocabulary import ATTRIBUTES
 from nightfold.writer import Writer, writing
 
-OUT_OF_REACH = (
-    "the files that were imported (the inbox too), clones of the repo, backups, and what a model provider keeps"
-)
+OUT_OF_REACH = "the files that were imported (the inbox too), clones of the repo, exports, backups, and what a model provider keeps"
 _SENTENCE = re.compile(r"(?:[^.!?\n]|[.!?](?=\S))+[.!?]*")
 _NAMES = ("conversation", "id", "speaker", "channel")
 
@@ -50,9 +55,11 @@ class Erasure:
 @dataclass
 class _Plan:
     selection: Selection
+    things: list[Observation] = field(default_factory=list)  # that were chosen, and name something
     observations: dict[str, Observation] = field(default_factory=dict)
     messages: dict[str, Message] = field(default_factory=dict)  # as they will be
     passages: list[str] = field(default_factory=list)
+    left: list[str] = field(default_factory=list)  # the text of every message afterwards
 
     def blanked(self, text: str) -> str:
         if not mentions(text, self.selection.phrases):
@@ -65,43 +72,75 @@ def forget(user: User, selection: Selection, confirm: Callable[[Erasure], bool] 
     if any(not words(phrase) for phrase in selection.phrases):
         raise InputError("a phrase to forget needs at least one letter or digit")
     with writing(user, "forget") as writer:
-        store = writer.store
         writer.commit_statements()
-        shown = _plan(writer, selection)
-        erasure = _described(shown, user, store)
-        if not confirm(erasure):
-            return None
-        with store.transaction():
-            plan = _plan(writer, selection)  # again: imports go on while a person decides
-            _erase(writer, plan)
-            if plan.messages or plan.observations or selection.phrases:
-                writer.schedule_replay()
-        writer.replay()
+        chosen = _chosen(writer, selection)  # once: a request that arrives while a person decides was not shown
+        erasure = _described(_plan(writer.store, selection, chosen), writer)
+    if agreed := confirm(erasure):  # without the lock, or a run would wait for the answer
+        with writing(user, "forget") as writer:
+            writer.commit_statements()
+            with writer.store.transaction():
+                plan = _plan(writer.store, selection, chosen)
+                _erase(writer, plan)
+                # A phrase may be in old commits alone.
+                if plan.messages or plan.observations or selection.phrases:
+                    writer.schedule_replay()
+            writer.replay()
     settle(user.home, {user.key: user.home.pending.days_of(user.key)})
-    return erasure
+    return erasure if agreed else None
 
 
-def _described(plan: _Plan, user: User, store: Store) -> Erasure:
-    beyond = [OUT_OF_REACH, *(f"{path}, which nightfold did not write" for path in store.get("strays", []))]
-    beyond += ["the user's id, which only `forget --all` removes"] * mentions(user.id, plan.selection.phrases)
+def _described(plan: _Plan, writer: Writer) -> Erasure:
+    user, phrases = writer.user, plan.selection.phrases
+    beyond = [OUT_OF_REACH, *_remotes(user), *_foreign(user, writer.index)]
+    beyond += ["the user's id, which only `forget --all` removes"] * mentions(user.id, phrases)
+    for thing in dict.fromkeys(o.about for o in plan.things):
+        if count := sum(mentions(text, [thing]) for text in plan.left):
+            beyond.append(f"“{thing}” in {count} more messages, which --text would erase")
+    if parts := [plain(phrase).strip() for phrase in phrases]:
+        found = Counter(word for text in plan.left for word in words(text.replace(FORGOTTEN, " ")))
+        longer = [word for word, _ in found.most_common() if any(part in word for part in parts)]
+        beyond += [f"longer words, which --text must name: {', '.join(longer[:10])}"] * bool(longer)
     texts = dict.fromkeys(o.text for o in plan.observations.values() if o.text)
     return Erasure(list(texts), plan.passages, len(plan.messages), beyond)
 
 
-def _plan(writer: Writer, selection: Selection) -> _Plan:
-    store, index, plan = writer.store, writer.index, _Plan(selection)
-    view, everything = View(store, index, store.now().date(), None), store.observations("1")
-    chosen = {name for fact in selection.facts for name in view.fact(fact).observations}
+def _remotes(user: User) -> list[str]:
+    with suppress(git.GitCommandError):
+        return [f"whatever was pushed to the remote {name}" for name in Repo(user.repo).remotes()]
+    return []
+
+
+def _foreign(user: User, index: Index) -> list[str]:
+    """Editors' backups and the like, also where git ignores them."""
+    own = {user.repo / path for path in index.column("SELECT path FROM files")}
+    found = (path.relative_to(user.repo) for path in user.repo.rglob("*") if path not in own and not path.is_dir())
+    names = {path.parts[0] if path.parts[0].startswith(".") else str(path) for path in found} - {".git"}
+    return [f"{name} in the repo, which nightfold did not write" for name in sorted(names)]
+
+
+def _chosen(writer: Writer, selection: Selection) -> set[str]:
+    """The observations behind the facts and requests, with whatever ended or reworded them."""
+    store, index, chosen = writer.store, writer.index, set[str]()
+    view = View(store, index, store.now().date(), None)
+    for name in (fact.strip().lower() for fact in selection.facts):
+        if withheld := index.one("SELECT withheld FROM observations WHERE id = ?", name):  # no fact now, but on disk
+            same = f"SELECT id FROM observations WHERE withheld = ? AND id {AMONG}"
+            chosen.update(index.column(same, withheld, as_json(index.linked([name]))))
+        else:
+            chosen.update(view.fact(name).observations)
     if selection.requested:
-        chosen |= set(index.column("SELECT id FROM observations WHERE withheld = 'hidden'"))
-    chosen |= set(
-        index.column(
-            f"SELECT later FROM links WHERE relation IN ('ends', 'rewords') AND earlier {AMONG}", as_json(chosen)
-        )
-    )
+        chosen.update(index.column("SELECT id FROM observations WHERE withheld = 'hidden'"))
+    closing = f"SELECT later FROM links WHERE relation IN ('ends', 'rewords') AND earlier {AMONG}"
+    return chosen.union(index.column(closing, as_json(chosen)))
+
+
+def _plan(store: Store, selection: Selection, chosen: set[str]) -> _Plan:
+    everything = store.observations("edition IN (?, ?)", STATED, store.edition)
+    plan = _Plan(selection, things := [o for o in everything if o.id in chosen and o.about])
     messages = {message.key: message for message in store.messages()}
-    if unknown := set(selection.conversations) - {message.conversation for message in messages.values()}:
-        raise InputError(f"no conversation {unknown.pop()!r}; digests and `nightfold why` show their ids")
+    for name in set(selection.conversations) - {message.conversation for message in messages.values()}:
+        if short_hash(name) not in store.get("forgotten conversations", {}):
+            raise InputError(f"no conversation {name!r}; digests and `nightfold why` show their ids")
     whole = {key for key, message in messages.items() if message.conversation in selection.conversations}
 
     spans: dict[str, list[tuple[int, int]]] = defaultdict(list, {key: [(0, len(messages[key].text))] for key in whole})
@@ -109,17 +148,15 @@ def _plan(writer: Writer, selection: Selection) -> _Plan:
     for key, message in messages.items():
         if mentions(message.text, selection.phrases):
             spans[key] += (span for phrase in phrases for span in phrase.spans(message.text))
-    things = [o for o in everything if o.id in chosen and o.about]
     for key, span in _echoes(things, messages.values(), [o for o in everything if o.id not in chosen]):
         spans[key].append(span)
 
     def goes(o: Observation) -> bool:
-        own = "\n".join([o.text, o.about, o.subject, o.relation, o.owner or "", o.unit or "", o.quote])
         key, retold = o.sources[0].key, o.kind == "summary"
         return (
             o.id in chosen
             or key in whole
-            or mentions(own, selection.phrases)
+            or mentions(_wording(o), selection.phrases)
             or (key in spans and o.quote not in blank(messages[key].text, spans[key]))
             or (retold and any(s.key in spans or s.key in whole for s in o.sources))
             or (retold and any(o.day == thing.day and mentions(o.text, [thing.about]) for thing in things))
@@ -139,6 +176,7 @@ def _plan(writer: Writer, selection: Selection) -> _Plan:
             text=blank(message.text, spans.get(key, ())),
             **names | ({"channel": message.channel} if key in whole else {}),
         )
+        plan.left.append(left.text)
         if left != message:
             plan.messages[key] = left
             plan.passages += [message.text] if key in spans else []
@@ -173,6 +211,7 @@ def _echoes(
 def _erase(writer: Writer, plan: _Plan) -> None:
     store, phrases, now = writer.store, plan.selection.phrases, datetime.now(UTC)
     stubs = [stub for o in plan.observations.values() if (stub := _stub(writer, o, plan))]
+    _erase_draft(store, plan)
     store.drop_observations(plan.observations)
     store.add_observations(stubs, STATED)
     store.db.executemany(
@@ -191,10 +230,30 @@ def _erase(writer: Writer, plan: _Plan) -> None:
         unused = not store.one("SELECT 1 FROM messages WHERE file = ? AND conversation != ?", number, FORGOTTEN)
         store.rows("UPDATE files SET name = ? WHERE id = ?", FORGOTTEN if unused else plan.blanked(name), number)
     _erase_settings(store, plan)
-    latest = max(now, datetime.fromtimestamp(store.one("SELECT max(at) FROM messages") or 0, UTC))
+    # A log's clock may be ahead, but one misdated message must not have all that is said from now on erased.
+    ahead = store.one("SELECT max(at) FROM messages WHERE at < ?", (now + timedelta(hours=14)).timestamp())
+    latest = max(now, datetime.fromtimestamp(ahead or 0, UTC))
     store.set("forgotten", [*store.get("forgotten", []), *(Phrase.of(phrase, latest) for phrase in phrases)])
     closed = {short_hash(name): latest.timestamp() for name in plan.selection.conversations}
     store.set("forgotten conversations", store.get("forgotten conversations", {}) | closed)
+
+
+def _erase_draft(store: Store, plan: _Plan) -> None:
+    """An unfinished or previewed rebuild reads these days again: its quotes and wording were never shown."""
+    drafted = store.observations("edition NOT IN (?, ?)", STATED, store.edition)
+    days = {message.day for message in plan.messages.values()} | {
+        o.day
+        for o in drafted
+        if any(s.key in plan.messages for s in o.sources) or mentions(_wording(o), plan.selection.phrases)
+    }
+    if edition := store.get("draft", [None])[0]:
+        store.drop_observations((o.id for o in drafted if o.day in days), edition)
+        store.rows(f"UPDATE messages SET draft = 0 WHERE day {AMONG}", as_json(days))
+        store.rows("DELETE FROM meta WHERE name = ?", f"prose {edition}")
+
+
+def _wording(o: Observation) -> str:
+    return "\n".join([o.text, o.about, o.subject, o.relation, o.owner or "", o.unit or "", o.quote])
 
 
 def _stub(writer: Writer, o: Observation, plan: _Plan) -> Observation | None:
@@ -255,20 +314,20 @@ class Receipt:
 
 def forget_all(user: User, confirm: Callable[[Receipt], bool] = lambda _: True) -> Receipt | None:
     """Removes the user's folder, with their settings and tokens. The ledger keeps what they cost, under an opaque key."""
-    home = user.home
+    home, counts = user.home, [0, 0]
+    with suppress(sqlite3.DatabaseError), user.store() as store:  # a damaged store can be erased too
+        counts = [store.one(f"SELECT count(*) FROM {table}") for table in ("messages", "observations")]
+    receipt = Receipt(user.id, datetime.now(UTC), counts[0], counts[1], [OUT_OF_REACH, *_remotes(user)])
+    if not confirm(receipt):
+        return None
     with user.lock():
-        with user.store() as store:
-            counts = (store.one(f"SELECT count(*) FROM {table}") for table in ("messages", "observations"))
-            receipt = Receipt(user.id, datetime.now(UTC).replace(microsecond=0), *counts, [OUT_OF_REACH])
-            if not confirm(receipt):
-                return None
-            store.post(
-                "commit_rows", [DayMeter(user, store, "forget", receipt.erased_at.date()).row(epoch=time.time_ns())]
-            )
         settle(home, {user.key: []})
+        now, epoch = datetime.now(UTC), time.time_ns()  # a new epoch takes their commits and lineage out of the views
+        row = {"id": uuid.uuid4().hex, "at": now, "user_key": user.key, "day": now.date(), "epoch": epoch}
+        Ledger(home).append({"commit_rows": [as_json([row])]})
         home.erased.mkdir(exist_ok=True)
-        user.path.rename(home.erased / f"{user.key}-{time.time_ns()}")
-        home.empty_bin()
+        user.path.rename(home.erased / f"{user.key}-{epoch}")
         home.pending.clear(user.key)
         home.pending.recover(user.key)
-    return receipt
+    home.empty_bin()
+    return dataclasses.replace(receipt, erased_at=now.replace(microsecond=0))

@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from datetime import date
 from typing import Any
@@ -18,13 +18,15 @@ from nightfold.model import USER, Fact, Observation, short_hash
 from nightfold.notes.edits import EDITABLE, Bullet, Edits, read_edits
 from nightfold.notes.knowledge import Notes
 from nightfold.notes.layout import FOLDERS
+from nightfold.notes.markdown import unescape
 from nightfold.projection import Projection
 from nightfold.publish import notes_of
 from nightfold.redact import redact
 from nightfold.settings import explain
+from nightfold.storage.disk import write_atomically
 from nightfold.storage.home import User
 from nightfold.storage.index import Index
-from nightfold.storage.repo import Repo
+from nightfold.storage.repo import Repo, Standing
 from nightfold.storage.store import Store
 from nightfold.vocabulary import topic_of
 
@@ -33,47 +35,42 @@ _KIND_OF = {folder: kind for kind, folder in reversed(FOLDERS.items())}
 
 def touched(user: User) -> tuple[bool, int]:
     """Whether any file changed since the work tree was last seen clean, and how many were looked at. Asks no git."""
+    looked = 0
     try:
         seen = user.seen.stat().st_mtime_ns
-    except FileNotFoundError:
-        return user.repo.exists(), 1
-    looked = 0
-    for looked, changed in enumerate(_change_times(str(user.repo)), 1):
-        if changed > seen:
-            return True, looked
+        for looked, changed in enumerate(_change_times(str(user.repo)), 1):
+            if changed > seen:
+                return True, looked
+    except OSError:  # gone, unreadable or being written: the user's own run finds out which
+        return user.seen.exists() or user.repo.exists(), looked + 1
     return False, looked
 
 
-def touched_since_seen(user: User, paths: Iterable[str]) -> bool:
-    files = [file for path in paths if (file := user.repo / path).exists()]
-    return bool(files) and max(file.stat().st_ctime_ns for file in files) > user.seen.stat().st_mtime_ns
-
-
 def _change_times(folder: str) -> Iterator[int]:
+    yield os.stat(folder).st_ctime_ns  # noqa: PTH116 - it alone shows that a file was deleted
     with os.scandir(folder) as entries:
         for entry in entries:
             if entry.name == ".git":
                 yield from _change_times(f"{entry.path}/refs/heads")
-                continue
-            yield entry.stat(follow_symlinks=False).st_ctime_ns
-            if entry.is_dir(follow_symlinks=False):
+            elif entry.is_dir(follow_symlinks=False):
                 yield from _change_times(entry.path)
+            else:
+                yield entry.stat(follow_symlinks=False).st_ctime_ns
 
 
 def take_in(user: User, store: Store, projection: Projection) -> str | None:
     """Returns the commit to build on, which holds the person's version of each edited note."""
     repo, index, head = Repo(user.repo), projection.index, store.get("head")
-    if not head:
+    if not head and not (repo.exists() and repo.standing().head):
         return None
     standing = repo.standing()
-    if standing.branch != "main":
-        raise EditError(f"{user.repo} is not on its branch; `git switch main` there")
-    if standing.head != head and not (standing.head and repo.descends(standing.head, head)):
-        raise EditError(f"main in {user.repo} no longer holds nightfold's last commit; `git merge {head}` there")
+    _require_continuity(user, repo, standing, head)
     committed = repo.differing(head, "HEAD") if standing.head != head else []
     changed = sorted({*standing.changed, *committed})
     ours = [path for path in changed if index.one("SELECT 1 FROM files WHERE path = ?", path)]
-    if (strays := sorted({*standing.untracked, *changed} - set(ours))) != store.get("strays", []):
+    known = store.get("strays", [])  # one that was committed shows as changed only until the next landing
+    foreign = {*standing.untracked, *changed, *known} - set(ours)
+    if (strays := sorted(path for path in foreign if os.path.lexists(user.repo / path))) != known:
         store.set("strays", strays)
     if not ours:
         user.seen.touch()
@@ -100,16 +97,36 @@ def take_in(user: User, store: Store, projection: Projection) -> str | None:
     # These files are rendered again even if they come out as before: the person's version now stands in their place.
     index.db.executemany("UPDATE files SET hash = '' WHERE path = ?", [(path,) for path in ours])
     projection.change.everything = True
-    if not (uncommitted := [path for path in ours if path in standing.changed]):
-        user.seen.touch()
-        return standing.head
-    for path in uncommitted:  # a secret typed into a note must not reach git
-        if (file := user.repo / path).exists() and (cleared := redact(text := file.read_text("utf-8-sig"))) != text:
-            file.write_text(cleared, "utf-8")
     with landing.guard(user):
-        repo.run("commit", "--quiet", "--allow-empty", "--message", "Edit notes by hand", "--", *uncommitted)
+        _commit(user, repo, head, ours, standing.changed)
     user.seen.touch()
     return repo.run("rev-parse", "HEAD")
+
+
+def _require_continuity(user: User, repo: Repo, standing: Standing, head: str | None) -> None:
+    if standing.branch != "main":
+        raise EditError(f"{user.repo} is not on its branch; `git switch main` there")
+    if standing.head == head:
+        return
+    if head and not (standing.head and repo.descends(standing.head, head)):
+        raise EditError(f"main in {user.repo} no longer holds nightfold's last commit; `git merge {head}` there")
+    if not head or any(revision.day for revision in repo.log(f"{head}..HEAD")):
+        raise EditError(
+            f"{user.repo} is ahead of the store, as if they were restored from different moments; "
+            "restore a newer store, or move the repo away and run `nightfold doctor --rewrite`"
+        )
+
+
+def _commit(user: User, repo: Repo, head: str, notes: Sequence[str], uncommitted: Sequence[str]) -> None:
+    """A secret typed into a note must not stay in git, so a person's commits that may hold it are made anew without."""
+    texts = {path: (user.repo / path).read_text("utf-8-sig") for path in notes}
+    if cleared := {path: redacted for path, text in texts.items() if (redacted := redact(text)) != text}:
+        repo.run("reset", "--quiet", head, "--")
+        repo.prune()
+        for path, text in cleared.items():
+            write_atomically(user.repo / path, text.encode())
+    if paths := [path for path in notes if cleared or path in uncommitted]:
+        repo.run("commit", "--quiet", "--allow-empty", "--message", "Edit notes by hand", "--", *paths)
 
 
 def _read(user: User, index: Index, notes: Notes, path: str, before: str) -> Edits:
@@ -120,7 +137,7 @@ def _read(user: User, index: Index, notes: Notes, path: str, before: str) -> Edi
     if not (file := user.repo / path).is_file() or file.is_symlink():
         raise ValueError("the file is gone; to drop its facts, delete their bullets")
     note = index.one("SELECT owner FROM files WHERE path = ?", path)
-    bullets = {notes.bullet(fact, note, path): fact for fact in index.facts("note = ? AND path = ?", note, path)}
+    bullets = [(notes.bullet(fact, note, path), fact) for fact in index.facts("note = ? AND path = ?", note, path)]
     try:
         return read_edits(before, file.read_text(encoding="utf-8-sig"), bullets)
     except UnicodeDecodeError:
@@ -145,7 +162,10 @@ def _state(user: User, store: Store, index: Index, notes: Notes, path: str, edit
             statements.move_todo(user, store, fact, "done" if new.ticked else "pending", name=name(fact.id, new.ticked))
     for bullet in edits.added:
         fields = reading_of(user, store, bullet.text) | _placed(index, notes, note, bullet) | _details(bullet)
-        statements.state(user, store, bullet.text, name=name(bullet), **fields)
+        added = statements.state(user, store, bullet.text, name=name(bullet), **fields)
+        if added.kind == "task" and bullet.ticked:
+            done = {"kind": "event", "about": added.about, "targets": ((added.id, "ends"),)}
+            statements.state(user, store, f"Done: {added.text}", None, name(bullet, "done"), **done)
     if edits.aliases:
         aliases = store.get("aliases", {})
         aliases.setdefault(note, {}).update({redact(alias)[:100]: added for alias, added in edits.aliases.items()})
@@ -190,4 +210,6 @@ def _details(bullet: Bullet) -> dict[str, Any]:
         happens = {"happens": date.fromisoformat(due[1])} if due else {}
     except ValueError:
         raise InputError("a due day is not a date") from None
-    return {"owner": bullet.details.split(",")[0].strip(), **happens} if bullet.details else {}
+    return (
+        {"owner": statements.owner_named(unescape(bullet.details.split(",")[0])), **happens} if bullet.details else {}
+    )

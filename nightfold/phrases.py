@@ -6,13 +6,17 @@ import secrets
 import unicodedata
 from collections.abc import Iterable
 from datetime import datetime
+from itertools import accumulate
 
 from msgspec import Struct
 
 from nightfold.model import FORGOTTEN
 
 UNSPACED = "\u0e00-\u0eff\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af"  # scripts that put no space between words
-_WORD = re.compile(rf"[{UNSPACED}]|\d+|(?:[^\W\d_{UNSPACED}][\u0300-\u036f]*)+")
+# Accents, and the vowel signs of Hebrew, Arabic and the scripts of India, which `\w` leaves out.
+_MARKS = "".join(c for c in map(chr, range(0x300, 0xE00)) if unicodedata.category(c).startswith("M"))
+_WORD = re.compile(rf"[{UNSPACED}]|\d+|(?:[^\W\d_{UNSPACED}][{_MARKS}]*)+")
+JOINED = 7  # letters and digits from which a phrase is too long to be other words run together, as "it's am" has "Sam"
 
 
 def plain(text: str) -> str:
@@ -27,34 +31,41 @@ def words(text: str) -> list[str]:
 
 
 class Phrase(Struct, frozen=True):
-    """Matches whole words in a row, whatever their case, accents and the punctuation between them."""
+    """Matches whole words in a row, whatever their case, accents and the punctuation between them.
+
+    A long one also matches with its gaps elsewhere: "New York" in "#newyork", "555 0142" in "5550142".
+    """
 
     salt: str
-    length: int
+    length: int  # in letters and digits
     hash: str
     until: datetime | None = None  # a stored mark covers only what was said before the forgetting
 
     @classmethod
     def of(cls, text: str, until: datetime | None = None) -> "Phrase":
         salt, found = secrets.token_hex(8), words(text)
-        return cls(salt, len(found), _hash(salt, found), until)
+        return cls(salt, sum(map(len, found)), _hash(salt, found), until)
 
     def spans(self, text: str) -> list[tuple[int, int]]:
         found = list(_WORD.finditer(text))
-        folded, starts = [plain(word[0]) for word in found], range(len(found) - self.length + 1 if self.length else 0)
-        matches = (n for n in starts if _hash(self.salt, folded[n : n + self.length]) == self.hash)
-        return [(found[n].start(), found[n + self.length - 1].end()) for n in matches]
+        folded = [plain(word[0]) for word in found]
+        starts = list(accumulate(map(len, folded), initial=0))
+        word_at = {start: n for n, start in enumerate(starts)}
+        runs = ((n, word_at.get(start + self.length, 0)) for n, start in enumerate(starts))
+        matches = ((n, end) for n, end in runs if end > n and _hash(self.salt, folded[n:end]) == self.hash)
+        return [(found[n].start(), found[end - 1].end()) for n, end in matches]
 
 
 def _hash(salt: str, found: list[str]) -> str:
-    return hashlib.blake2b(f"{salt} {' '.join(found)}".encode(), digest_size=8).hexdigest()
+    spelling = joined if len(joined := "".join(found)) >= JOINED else " ".join(found)
+    return hashlib.blake2b(f"{salt} {spelling}".encode(), digest_size=8).hexdigest()
 
 
 def mentions(text: str, phrases: Iterable[str]) -> bool:
     """The same match as `Phrase`, for phrases whose words are at hand."""
-    wanted = [" ".join(words(phrase)) for phrase in phrases]
-    said = f" {' '.join(words(text))} " if wanted else ""
-    return any(phrase and f" {phrase} " in said for phrase in wanted)
+    wanted = list(phrases)
+    letters = "".join(words(text)) if wanted else ""
+    return any("".join(words(phrase)) in letters and Phrase.of(phrase).spans(text) for phrase in wanted)
 
 
 def blank(text: str, spans: Iterable[tuple[int, int]]) -> str:

@@ -2,7 +2,7 @@
 
 import uuid
 from collections.abc import Sequence
-from datetime import date
+from datetime import date, datetime, timedelta
 from typing import Any
 
 from msgspec.structs import replace
@@ -12,20 +12,22 @@ from nightfold.errors import InputError
 from nightfold.intake import clean, request_run
 from nightfold.model import DIRECT, PERSON, USER, Fact, Message, Observation, Relation, observation_id, short_hash
 from nightfold.redact import MARK, redact
+from nightfold.storage.disk import AMONG, as_json
 from nightfold.storage.home import User
 from nightfold.storage.store import NEVER_READ, STATED, Store
 from nightfold.voice import Voice, restate
 
 LONGEST = 4000
+_LENT = "kind about topic subject relation org stance happens expires value unit owner".split()
 
 
-def _enter(user: User, store: Store, text: str, name: str | None, read: int) -> Message:
+def _enter(user: User, store: Store, text: str, name: str | None, read: int, time: datetime) -> Message:
     """`name` makes it safe to repeat."""
     text = redact(clean(text))
     if not text or len(text) > LONGEST:
         raise InputError(f"the text must have between 1 and {LONGEST} characters")
     name = name or uuid.uuid4().hex[:12]
-    message = Message(short_hash(DIRECT, name), DIRECT, name, store.now(), "user", text, channel=DIRECT)
+    message = Message(short_hash(DIRECT, name), DIRECT, name, time, "user", text, channel=DIRECT)
     if known := store.messages_by_key([message.key]):
         return known[0]
     store.insert([message], read=read)
@@ -38,7 +40,13 @@ def remember(user: User, text: str) -> Message:
     if MARK.search(redact(text)):
         raise InputError("that holds a secret, and secrets are never stored; say it again without")
     with user.store() as store, store.transaction():
-        return _enter(user, store, text, None, 0)
+        return _enter(user, store, text, None, 0, store.now())
+
+
+def _moment(store: Store, targets: Sequence[tuple[str, Relation]]) -> datetime:
+    """Now, or just after what a statement bears on: a log's clock may be ahead, and the fold goes by time."""
+    said = store.observations(f"id {AMONG}", as_json([name for name, _ in targets]))
+    return max([store.now(), *(o.time + timedelta(milliseconds=1) for o in said)], key=lambda t: (t.date(), t))
 
 
 def state(
@@ -46,27 +54,13 @@ def state(
 ) -> Observation:
     """Stores a message with the observation that it means, which no engine is asked about. `like` lends the rest."""
     with store.transaction():
-        message = _enter(user, store, said, name, NEVER_READ)
+        message = _enter(user, store, said, name, NEVER_READ, _moment(store, fields.get("targets", ())))
         text = redact(restate(message.text, Voice()))
         own = Observation(
             observation_id(message, message.text), message.time, (message.source,), message.text, PERSON, "fact", text
         )
         if like:
-            lent = (
-                "kind",
-                "about",
-                "topic",
-                "subject",
-                "relation",
-                "org",
-                "stance",
-                "happens",
-                "expires",
-                "value",
-                "unit",
-                "owner",
-            )
-            own = replace(own, **{field: getattr(like, field) for field in lent})
+            own = replace(own, **{field: getattr(like, field) for field in _LENT})
         own = replace(own, **({"about": own.about or " ".join(text.rstrip(".").split()[:8])} | fields))
         store.add_observations([own], STATED)
     return own
@@ -95,9 +89,13 @@ def correct(
     return state(user, store, text, like, name, targets=_aimed(fact, "replaces"), **fields)
 
 
+def owner_named(name: str) -> str:
+    return redact(clean(name))[:200] or USER
+
+
 def add_todo(user: User, title: str, owner: str = USER, due: date | None = None) -> Observation:
     with user.store() as store:
-        return state(user, store, title, kind="task", owner=redact(clean(owner))[:200] or USER, happens=due)
+        return state(user, store, title, kind="task", owner=owner_named(owner), happens=due)
 
 
 def move_todo(user: User, store: Store, task: Fact, to: str, note: str = "", name: str | None = None) -> Observation:

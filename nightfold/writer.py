@@ -15,7 +15,7 @@ from nightfold.advance import Advance, Step
 from nightfold.answers import Answers
 from nightfold.engines import Engine
 from nightfold.errors import AnswerError, CapError, EditError, NightfoldError
-from nightfold.hand_edits import take_in, touched_since_seen
+from nightfold.hand_edits import take_in, touched
 from nightfold.intake import request_run
 from nightfold.notes.checks import faults
 from nightfold.notes.layout import Filing
@@ -29,6 +29,7 @@ from nightfold.storage.repo import MAIN, Repo
 from nightfold.storage.store import STATED, Store
 
 BATCH = 60  # days that land together
+PATIENCE = 3  # times that a writer starts over for somebody who goes on editing
 
 
 @dataclass
@@ -39,6 +40,7 @@ class Writer:
     run: str
     days: set[date] = field(default_factory=set)  # that were consolidated
     faults: Counter[str] = field(default_factory=Counter)  # by check
+    restarts: int = 0
 
     def consolidate(
         self, engine: Engine | None, first: date = date.min, last: date = date.max, today: date | None = None
@@ -93,7 +95,8 @@ class Writer:
             if not taken:
                 index.db.rollback()
                 return failed
-            if parent and touched_since_seen(self.user, {path for step in steps for path in step.commit.files}):
+            if parent and steps and self.restarts < PATIENCE and touched(self.user)[0]:
+                self.restarts += 1
                 index.db.rollback()  # somebody edited a note meanwhile: take that in, and do these days again
                 stamps |= {day: stamp for day, stamp in taken.items() if stamp}
                 return True
@@ -178,7 +181,7 @@ class Writer:
             finish = partial(request_run, self.user, store, answers.unanswered)
             scratch.set("head", landing.replace_history(self.user, store, steps, plan["files"], finish))
             scratch.db.backup(self.index.db)
-        for cache in self.user.path.glob("search*"):
+        for cache in [*self.user.path.glob("search*"), *self.user.path.glob(".*.draft")]:  # a crash leaves drafts
             cache.unlink()
         store.rows("VACUUM")
         with store.transaction():

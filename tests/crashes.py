@@ -21,6 +21,8 @@ from nightfold.storage.home import Home
 from nightfold.storage.ledger import Ledger
 
 TODAY = date(2026, 6, 1)
+SYSTEM, STORAGE = ("posix", "_posixsubprocess"), ("sqlite3", "_io", "_duckdb")
+HARMLESS = ("fspath", "stat", "lstat", "getpid", "fetchall", "urandom", "read")
 _forks = get_context("forkserver")
 _forks.set_forkserver_preload(["nightfold.doctor", "nightfold.forget", "nightfold.ingest", "nightfold.rebuild"])
 
@@ -58,13 +60,11 @@ def _work(path, operation, kill_at, size_limit, steps):
 
     def count(frame, event, function):
         owner = type(getattr(function, "__self__", None)).__module__
-        if event == "c_return" and (
-            function.__module__ in ("posix", "_posixsubprocess") or owner in ("sqlite3", "_io", "_duckdb")
-        ):
-            if function.__name__ not in ("fspath", "stat", "lstat", "getpid", "fetchall", "urandom", "read"):
-                steps.value += 1
-                if steps.value == kill_at:
-                    os.killpg(0, signal.SIGKILL)  # its own group: this process and the git that it started
+        outward = event == "c_return" and (function.__module__ in SYSTEM or owner in STORAGE)
+        if outward and function.__name__ not in HARMLESS:
+            steps.value += 1
+            if steps.value == kill_at:
+                os.killpg(0, signal.SIGKILL)  # its own group: this process and the git that it started
 
     os.setsid()
     if size_limit:

@@ -1,6 +1,8 @@
 """People outrank the pipeline: `correct`, `remember` and hand edits."""
 
+import re
 from dataclasses import replace
+from datetime import UTC, datetime, timedelta
 
 import pytest
 from msgspec.structs import replace as amended
@@ -9,6 +11,8 @@ from scripted import Scripted, rebuild
 
 from nightfold import Memory
 from nightfold.corrections import correct
+from nightfold.doctor import examine
+from nightfold.notes import layout
 from nightfold.notes.checks import parse
 from nightfold.status import status
 
@@ -156,7 +160,8 @@ def test_a_file_of_somebody_elses_is_named_and_left_alone(memory, run, say, home
     assert (memory.path / "knowledge/preferences/music.md").read_text() == "mine"
 
 
-def test_an_edit_made_during_a_run_is_taken_in_by_the_next(memory, run, say, engine, monkeypatch):
+@pytest.mark.parametrize("topic", ["dining", "music"])
+def test_an_edit_made_during_a_run_is_taken_in_by_the_next(memory, run, say, engine, monkeypatch, topic):
     judge = engine.judge
 
     def meanwhile(pairs, meter):
@@ -164,9 +169,100 @@ def test_an_edit_made_during_a_run_is_taken_in_by_the_next(memory, run, say, eng
         edit(memory, DINING, "- Loves curry.", "- Loves green curry.")
         return judge(pairs, meter)
 
-    say("2026-05-01", "Loves red curry paste. {kind=preference; about=paste; stance=like; topic=dining}")
+    say("2026-05-01", f"Loves red curry paste. {{kind=preference; about=paste; stance=like; topic={topic}}}")
     with monkeypatch.context() as monkeypatch:
         monkeypatch.setattr(engine, "judge", meanwhile)
         run()
     run()
     assert {"Loves green curry.", "Loves red curry paste."} <= set(current(memory))
+
+
+@pytest.mark.parametrize("saved", [("add", "."), ("commit", "-am", "Mine")])
+def test_a_secret_that_a_person_gave_to_git_is_taken_out_again(memory, run, home, saved):
+    edit(memory, HOME, "# Home\n\n", "# Home\n\n- The wifi password is Tr0ub4dor-horse-7\n")
+    edit(memory, DINING, "- Loves curry.", "- Loves green curry.")
+    git(memory.path, *saved)
+    run()
+    assert places_holding("Tr0ub4dor", home.path) == set()
+    assert "Loves green curry." in current(memory)
+    assert list(examine(home)) == []
+
+
+def test_a_correction_beats_a_log_whose_clock_is_ahead(memory, say, run):
+    say((datetime.now(UTC) + timedelta(hours=9)).isoformat(), "Lives in Graz. {about=home; topic=city}")
+    run()
+    typo = correct(memory.user, fact_with(memory, "Graz").id, "I live in Lins")
+    correct(memory.user, typo.id, "I live in Linz")
+    assert [text for text in current(memory) if "Lives" in text] == ["Lives in Linz."]
+
+
+def test_an_edit_does_not_double_bullets_that_read_alike(memory, say, run):
+    for chat in "ab":
+        say("2026-04-03", "Spent $5 on tea. {kind=measurement; about=tea; value=5; unit=USD}", conversation=chat)
+    run()
+    edit(memory, fact_with(memory, "tea").path, "2026\n\n", "2026\n\n- Spent $7 on cake\n")
+    run()
+    assert [fact.value for fact in memory.facts() if fact.value] == [5, 5, 7]
+
+
+def test_edits_in_a_row_on_any_page_down_to_the_last_bullet(say, run, home, monkeypatch):
+    for name, value in {"ONE_PAGE": 3, "PART": 2, "RECENT_PAST": 0}.items():
+        monkeypatch.setattr(layout, name, value)
+    for n, thing in enumerate(["harp", "kiln", "loom", "yurt", "raft", "barge"], 1):
+        say(f"2026-01-0{n}", f"Ana owns a {thing}. {{about={thing if n < 5 else 'boat'}; subject=Ana}}")
+    run()
+    memory = Memory("ada")
+    for old, new in [("harp", "lute"), ("lute", "oboe"), ("raft", "canoe")]:
+        edit(memory, [fact for fact in memory.facts(history=True) if old in fact.text][-1].path, old, new)
+        run()
+    assert {text.split()[-1] for text in current(memory)} == {"kiln.", "loom.", "yurt.", "barge.", "oboe."}
+    assert (fact_with(memory, "canoe").status, fact_with(memory, "oboe").subject) == ("superseded", "Ana")
+    for path in {fact.path for fact in memory.facts(history=True)}:
+        (memory.path / path).write_text(re.sub(r"(?m)^- .*\n", "", (memory.path / path).read_text()))
+    run()
+    assert memory.facts(history=True) == []
+    assert not [path for path in files(memory.path) if path.startswith("entities")]
+    assert list(examine(home)) == []
+
+
+def test_a_task_written_down_as_done_is_done(memory, run):
+    edit(memory, "workstreams/active/home.md", "## Pending\n", "## Pending\n- [x] Paint the fence\n")
+    run()
+    assert fact_with(memory, "fence").status == "done"
+
+
+@pytest.mark.parametrize("old", ["Until 2026-04-02: ", "## No longer true\n"])
+def test_a_change_to_what_is_derived_is_named(memory, run, home, old):
+    edit(memory, HOME, old, "")
+    run(fails=True)
+    assert f"{HOME}: a bullet's heading" in status(home).users[0].cause
+
+
+def test_a_deleted_file_is_named(memory, run, home):
+    (memory.path / "PROFILE.md").unlink()
+    run(fails=True)
+    assert "PROFILE.md" in status(home).users[0].cause
+
+
+def test_a_committed_file_of_somebody_elses_stays_protected(memory, run, say):
+    (mine := memory.path / "knowledge/preferences/music.md").write_text("mine")
+    git(memory.path, "add", ".")
+    git(memory.path, "commit", "-m", "Mine")
+    say("2026-05-01", "Hello.")
+    run()
+    say("2026-05-02", "Loves jazz. {kind=preference; about=jazz; stance=like; topic=music}")
+    run(fails=True)
+    assert mine.read_text() == "mine"
+
+
+def test_the_operators_git_settings_do_not_reach_a_repo(say, run, home, tmp_path, monkeypatch):
+    (config := tmp_path / "config" / "git").mkdir(parents=True)
+    (config / "attributes").write_text("* text eol=crlf\n")
+    (config / "config").write_text("[commit]\ngpgSign = true\n[core]\nautocrlf = true\n")
+    monkeypatch.setenv("XDG_CONFIG_HOME", str(config.parent))
+    say("2026-01-10", "Lives in Oslo. {about=home; topic=city}")
+    run()
+    profile = home.user("ada").repo / "PROFILE.md"
+    assert b"\r" not in profile.read_bytes()
+    profile.chmod(0o755)  # as a copy through another file system leaves it
+    run()

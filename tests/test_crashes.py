@@ -7,7 +7,8 @@ import signal
 import tarfile
 import threading
 from concurrent.futures import ThreadPoolExecutor
-from datetime import date, timedelta
+from datetime import date, datetime, timedelta
+from zoneinfo import ZoneInfo
 
 import crashes
 import pytest
@@ -21,6 +22,7 @@ from nightfold.doctor import examine
 from nightfold.intake import Intake
 from nightfold.storage import ledger, repo
 from nightfold.storage.home import Home
+from nightfold.users import configure
 
 
 @pytest.mark.parametrize("operation", crashes.OPERATIONS)
@@ -150,3 +152,44 @@ def test_users_words_stay_in_their_own_folders(home, say, cli, tmp_path):
         assert {place.split("/")[0] for place in places_holding(word, home.path)} == {"users"}, word
     assert home.path.stat().st_mode & 0o777 == 0o700
     assert "'--bilby" in cli("sql", "--csv", "SELECT user FROM commits").output
+
+
+@pytest.mark.parametrize("damage", ["store overwritten", "store emptied", "repo removed"])
+def test_one_users_damage_is_named_and_stops_nobody_else(user, home, say, run, cli, damage):
+    say("2026-07-01", "Hello.")
+    say("2026-07-01", "Rows. {about=rowing}", user="bo")
+    if damage == "repo removed":
+        shutil.rmtree(user.repo)
+    else:
+        (user.path / "store.sqlite").write_bytes(b"noise" * 999 * (damage == "store overwritten"))
+    assert list(run(fails=True).failed) == [user.key]
+    assert len(Memory("bo").facts()) == 1
+    assert "restore" in cli("status", "--user", user.key, "--check", code=1).output
+    assert str(user.path) in cli("doctor", code=1).output
+    assert "bo" in cli("sql", "FROM lineage").output
+    assert "Error: " in cli("correct", "ada", "x", code=1).output
+
+
+def test_a_damaged_stamp_and_an_id_that_is_no_text_are_named(user, home, cli):
+    assert "UTF-8" in cli("remember", "\udcff", "I row", code=1).output
+    (home.path / "home.json").write_text("")
+    assert "home.json is damaged" in cli("status", code=1).output
+
+
+@pytest.mark.parametrize("zone", ["Pacific/Kiritimati", "Pacific/Pago_Pago"])
+def test_a_run_leaves_one_marker_for_the_next_expiry_and_no_other(home, say, run, zone):
+    configure(home, "ada", timezone=zone)
+    today = datetime.now(ZoneInfo(zone)).date()
+    for n in (0, 1):
+        say("2026-01-01", f"Has exam {n}. {{kind=event; about=exam {n}; expires={today + timedelta(n)}}}")
+    run()
+    note = home.user("ada").repo / Memory("ada").facts()[0].path
+    note.write_text(note.read_text().replace("# General", "# General\n- [ ] Buy pencils"))
+    run()
+    (marker,) = home.path.glob("pending/*/*")
+    assert home.pending.due() == {}
+    assert (
+        datetime.fromtimestamp(float(marker.read_text()), ZoneInfo(zone))
+        .isoformat()
+        .startswith(f"{today + timedelta(1)}T00:00")
+    )

@@ -1,15 +1,21 @@
 """Forgetting erases every byte, for good, and nothing else."""
 
 import json
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from datetime import date
 
 import pytest
+from msgspec.structs import replace as amended
 from repos import files, git, notes, places_holding
 from scripted import Scripted, rebuild
 
 from nightfold import Memory, UnknownUserError, users
 from nightfold.corrections import correct
 from nightfold.doctor import examine
+from nightfold.forget import Selection, forget, forget_all
+from nightfold.phrases import Phrase, blank, mentions
+from nightfold.search import corpus
 from nightfold.status import status
 
 LOG = [
@@ -136,3 +142,95 @@ def test_all_of_a_user_goes_and_the_id_starts_afresh(memory, cli, run, say, home
     run()
     assert told(memory) == [("Plays chess.", "current")]
     assert list(examine(home)) == []
+
+
+@pytest.mark.parametrize(
+    ("phrase", "text", "left"),
+    [
+        ("O'Brien-Smith", "Ask o’brien smith's son.", "Ask _'s son."),
+        ("Zofia", "zofia.k@mail.no, x.no/Zofia_2, ~/zofia/a", "_.k@mail.no, x.no/__2, ~/_/a"),
+        ("555 0142", "Ring 5550142 or (555) 01-42, not 55501429.", "Ring _ or (_, not 55501429."),
+        ("New York", "#NewYork, new-york.html", "#_, _.html"),
+        ("Sam", "It's am, Sam. Same.", "It's am, _. Same."),
+        ("北京", "我住在北京市", "我住在_市"),
+        ("राम", "राम रोम में है", "_ रोम में है"),
+    ],
+)
+def test_a_phrase_is_found_however_it_is_written(phrase, text, left):
+    assert blank(text, Phrase.of(phrase).spans(text)).replace("[forgotten]", "_") == left
+    assert mentions(text, [phrase])
+
+
+@pytest.mark.parametrize("by", ["--fact", "--text", "--conversation"])
+def test_it_goes_from_edits_drafts_and_caches_too_and_the_rest_stays(memory, cli, run, say, home, monkeypatch, by):
+    class Sweeping(Cities):
+        name = "sweeping"
+
+        def observe(self, episodes, meter):
+            for reading in super().observe(episodes, meter):
+                said = {message.key: message.text for message in reading.messages}
+                whole = [amended(o, id=o.id[::-1], quote=said[o.sources[0].key]) for o in reading.observations]
+                yield replace(reading, observations=whole)
+
+    monkeypatch.setattr(corpus, "WORTH_SAVING", 1)
+    say("2026-03-01", "Keeps an axolotl. {about=axolotl} && Rows. {about=rowing}", conversation="pets")
+    run()
+    name = next(fact.id for fact in memory.facts() if "axolotl" in fact.text)
+    rebuild(memory.user, Sweeping(), preview=True)
+    correct(memory.user, name)
+    (memory.user.path / ".1.draft").write_text("axolotl, from a search cache that a crash cut short")
+    note = memory.path / "entities/people/zofia.md"
+    note.write_text(note.read_text() + "- Plays the oboe\n")
+    say("2026-05-01", "Plays chess. {about=chess}")
+    cli("forget", "ada", by, {"--fact": name, "--text": "axolotl", "--conversation": "pets"}[by], "--yes")
+    assert places_holding("axolotl", home.path) == set()
+    run()
+    assert {"Plays the oboe.", "Plays chess."} < {fact.text for fact in memory.facts()}
+    assert (("Rows.", "current") in told(memory)) == (by != "--conversation")
+    rebuild(memory.user, Sweeping())
+    assert places_holding("axolotl", home.path) == set()
+    assert list(examine(home)) == []
+
+
+def test_what_is_left_is_named(memory, cli, say):
+    say("2026-05-01", "I took Bergensbanen to Bergen.")
+    git(memory.path, "remote", "add", "origin", "../elsewhere")
+    (memory.path / ".gitignore").write_text("*~")
+    (memory.path / "PROFILE.md~").write_text("Bergen")
+    shown = cli("forget", "ada", "--fact", memory.facts()[0].id, "--yes").output
+    assert all(part in shown for part in ("remote origin", "PROFILE.md~", "“Bergen” in 1 more"))
+    assert "bergensbanen" in cli("forget", "ada", "--text", "Bergen", "--yes").output
+    assert git(memory.path, "remote") == "origin\n"
+
+
+def test_every_conversation_can_go_twice_and_memory_goes_on(memory, cli, run, say, home):
+    say("2099-01-01", "Misdated.", conversation="2026-04-02")
+    for _ in range(2):
+        cli("forget", "ada", *(f"--conversation={day}" for day, _, _ in LOG), "--yes")
+    assert (told(memory), memory.search("Oslo"), list(examine(home))) == ([], [], [])
+    say(memory.user.store().now().isoformat(), "Plays chess. {about=chess}", conversation="2026-04-02", id="new")
+    run()
+    assert (told(memory), list(examine(home))) == ([("Plays chess.", "current")], [])
+
+
+def test_runs_go_on_while_a_person_decides_and_an_unseen_request_is_not_erased(memory, say, run):
+    def meanwhile(_):
+        say("2026-05-01", "Forget Bergen. {kind=forget; about=Bergen}")
+        with ThreadPoolExecutor() as pool:
+            return pool.submit(run).result()
+
+    forget(memory.user, Selection(requested=True), meanwhile)
+    correct(memory.user, status(memory.user.home).users[0].forget_requests[0].id)
+    assert ("Lives in Bergen.", "current") in told(memory)
+
+
+def test_all_of_a_user_goes_while_runs_go_on_and_with_a_damaged_store(memory, cli, run, say, home):
+    for n in range(1, 9):
+        say(f"2026-05-0{n}", f"Owns stamp {n}. {{about=stamp {n}}}")
+    with ThreadPoolExecutor() as pool:
+        for done in [pool.submit(run), pool.submit(forget_all, memory.user), pool.submit(run)]:
+            done.result()
+    (home.user("bo").path / "store.sqlite").write_bytes(b"Oslo" * 999)
+    cli("forget", "bo", "--all", "--yes")
+    assert places_holding("oslo", home.path) == set()
+    assert (home.keys(), home.pending.due(), cli("sql", "--json", "FROM commits").output) == ([], {}, "[]\n")

@@ -39,6 +39,10 @@ class Commands(click.Group):
             raise
         except (NightfoldError, OSError, sqlite3.OperationalError) as error:
             raise click.ClickException(harmless(str(error))) from None
+        except Exception as error:
+            if not isinstance(error, sqlite3.DatabaseError) and type(error).__module__ != "git.exc":  # slow to import
+                raise
+            raise click.ClickException(f"{harmless(str(error))}; `nightfold doctor` names what is damaged") from None
 
 
 @click.group(cls=Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})

@@ -42,8 +42,11 @@ def correct(user: str, fact_id: str, text: str | None, home: Home, as_json: bool
     fact = corrections.correct(home.user(user), fact_id, text)
     if as_json:
         say_json(fact)
+    elif fact:
+        past = f" It is {fact.status}, and stays so: only its wording changed." * (fact.status != "current")
+        say(f"{fact.id}  {fact.text}  ({fact.path}){past}")
     else:
-        say(f"{fact.id}  {fact.text}  ({fact.path})" if fact else f"{fact_id} is marked as never true.")
+        say(f"{fact_id} is marked as never true.")
 
 
 def _agreed(yes: bool) -> bool:
@@ -101,19 +104,15 @@ def forget(
     if not done:
         raise InputError("nothing was erased")
     if as_json:
-        say_json(done)
-    elif isinstance(done, forgetting.Receipt):
-        say(
-            f"Receipt: erased {done.user}, with {done.messages} messages and {done.observations} observations, at {done.erased_at.isoformat()}."
-        )
+        return say_json(done)
+    if isinstance(done, forgetting.Receipt):
+        held = f"{done.messages} messages and {done.observations} observations"
+        say(f"Receipt: erased {done.user}, with {held}, at {done.erased_at.isoformat()}.")
+    elif done.messages or done.statements:
+        say(f"Erased from {done.messages} messages, and from all of git's history.")
     else:
-        say(
-            f"Erased from {done.messages} messages, and from all of git's history."
-            if done.messages
-            else "Nothing stored matches."
-        )
-    if not as_json:
-        say(f"Out of reach: {'; '.join(done.out_of_reach)}.")
+        say("Nothing stored matches.")
+    return say("\n  ".join(["Out of reach:", *done.out_of_reach]))
 
 
 @click.command("user")
@@ -151,9 +150,8 @@ def user_command(
     if table:
         results = list(users.configure_from_csv(home, table))
         faults = list(filter(None, results))
-        say_json({"users": len(results) - len(faults), "faults": faults}) if as_json else say(
-            f"Set {len(results) - len(faults)} users."
-        )
+        count = len(results) - len(faults)
+        say_json({"users": count, "faults": faults}) if as_json else say(f"Set {count} users.")
         for fault in faults:
             say(f"Error: {fault}", error=True)
         sys.exit(bool(faults))

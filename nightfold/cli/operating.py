@@ -13,7 +13,7 @@ ROWS = 50  # users listed; those who need attention come first
 
 
 @click.command()
-@click.option("--user", "user_id", help="Only this user.")
+@click.option("--user", "user_id", help="Only this user, by id or key.")
 @click.option("--check", is_flag=True, help="Exit 1 if anything has failed or work has waited too long.")
 @home_option
 @json_option
@@ -21,7 +21,7 @@ def status(user_id: str | None, check: bool, home: Home, as_json: bool) -> None:
     """Show what is pending or failed, and why."""
     from nightfold import status as statuses
 
-    found = statuses.status(home, home.user(user_id) if user_id else None)
+    found = statuses.status(home, home.find(user_id) if user_id else None)
     if as_json:
         say_json(found)
         sys.exit(check and bool(found.problems))
@@ -84,7 +84,7 @@ def sql(query: str | None, as_csv: bool, home: Home, as_json: bool) -> None:
 
 
 @click.command()
-@click.option("--user", "user_id", help="Only this user.")
+@click.option("--user", "user_id", help="Only this user, by id or key.")
 @click.option(
     "--rewrite", is_flag=True, help="Write a missing or damaged repo again from the store. Commit ids change."
 )
@@ -94,7 +94,7 @@ def doctor(user_id: str | None, rewrite: bool, home: Home, as_json: bool) -> Non
     """Check stores, repos, indexes and the ledger against each other, and make again whatever is derived."""
     from nightfold.doctor import examine
 
-    findings = list(examine(home, home.user(user_id) if user_id else None, rewrite=rewrite))
+    findings = list(examine(home, home.find(user_id) if user_id else None, rewrite=rewrite))
     if as_json:
         say_json(findings)
     for finding in findings if not as_json else ():

@@ -53,7 +53,7 @@ def run(first: date | None, last: date | None, user_id: str | None, dry_run: boo
     problems = []
     if not dry_run and inbox.waiting(home) and (failed := inbox.import_inbox(home).failed):
         problems.append(f"{failed} inbox files could not be read in full; `nightfold status` names them")
-    key = user_id and (user_id if user_id in home.keys() else home.user(user_id).key)  # noqa: SIM118
+    key = user_id and home.find(user_id).key
     scope = Scope(first or date.min, last or date.max, key)
     if not dry_run:
         mark_hand_edits(home, [key] if key else None)

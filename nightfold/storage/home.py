@@ -6,6 +6,7 @@ import os
 import secrets
 import shutil
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -36,9 +37,12 @@ class Home:
         self._salt = self._read_stamp() if self._stamp.exists() else b""
 
     def _read_stamp(self) -> bytes:
-        stamp = json.loads(self._stamp.read_bytes())
-        require_format(stamp["format"], self.path)
-        return bytes.fromhex(stamp["salt"])
+        try:
+            stamp = json.loads(self._stamp.read_bytes())
+            require_format(stamp["format"], self.path)
+            return bytes.fromhex(stamp["salt"])
+        except (ValueError, LookupError, TypeError):
+            raise FormatError(f"{self._stamp} is damaged; restore it from a backup") from None
 
     @cached_property
     def settings(self) -> Settings:
@@ -63,6 +67,8 @@ class Home:
     def user(self, user_id: str, *, create: bool = False) -> "User":
         if not user_id.strip() or len(user_id) > LONGEST_USER_ID:
             raise InputError(f"a user id must have between 1 and {LONGEST_USER_ID} characters")
+        if user_id.encode(errors="ignore").decode() != user_id:
+            raise InputError("a user id must be valid UTF-8")
         if create or self._stamp.exists():
             self.create()
         user = User(self, self.opaque(user_id))
@@ -72,13 +78,18 @@ class Home:
             user.create(user_id)
         return user
 
+    def find(self, id_or_key: str) -> "User":
+        """Dagster and the ledger know users by their keys, so an operator may have either."""
+        return User(self, id_or_key) if id_or_key in names_in(self.path / "users") else self.user(id_or_key)
+
     def users(self) -> Iterator["User"]:
         return (user for key in self.keys() if (user := User(self, key)).exists())
 
     def empty_bin(self) -> None:
         """An erased user's folder is first moved aside in one step, so a crash can leave it there."""
         for name in names_in(self.erased):
-            shutil.rmtree(self.erased / name)
+            with FileLock(self.path / "locks" / "erased"), suppress(FileNotFoundError):  # another process came first
+                shutil.rmtree(self.erased / name)
 
     def keys(self) -> list[str]:
         return names_in(self.path / "users")

@@ -1,6 +1,7 @@
 """Lineage and metrics: Parquet files behind DuckDB views. Writers only add files, so it can be read during a run."""
 
 import os
+import sqlite3
 import uuid
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import closing, suppress
@@ -12,7 +13,7 @@ from typing import Any
 import duckdb
 from filelock import FileLock, Timeout
 
-from nightfold.errors import InputError
+from nightfold.errors import InputError, UnknownUserError
 from nightfold.storage.home import Home, User
 from nightfold.storage.index import Index
 
@@ -114,14 +115,11 @@ def _lookups(home: Home) -> dict[str, tuple[Callable[..., str | None], list[str]
 
     @lru_cache(maxsize=64)
     def names(key: str) -> dict[object, Any]:
-        user = User(home, key)
-        if not user.exists():
-            return {}
-        with user.store() as store:
-            found: dict[object, Any] = dict(store.rows("SELECT id, name FROM files"))
+        user, found = User(home, key), dict[object, Any]()
+        with suppress(UnknownUserError, sqlite3.DatabaseError), user.store() as store:  # `status` reports damage
+            found |= dict(store.rows("SELECT id, name FROM files"))
             cited = "SELECT key, conversation, id FROM messages WHERE key IN (SELECT message FROM observations)"
             found |= {home.opaque(key): {"conversation": chat, "id": name} for key, chat, name in store.rows(cited)}
-        if user.index.exists():
             with Index(user.index, create=False) as index:
                 found |= {home.opaque(key + path): path for path in index.column("SELECT DISTINCT path FROM facts")}
         return found

@@ -17,6 +17,9 @@ MOST_PACKS = 30
 _CONFIG = {
     "core.fsync": "committed,reference",
     "core.hooksPath": os.devnull,
+    "core.excludesFile": os.devnull,  # git looks for these two under ~/.config even without a global config
+    "core.attributesFile": os.devnull,
+    "core.fileMode": "false",
     "core.fsmonitor": "false",
     "core.quotePath": "false",
     "core.logAllRefUpdates": "false",
@@ -25,6 +28,7 @@ _CONFIG = {
     "gc.auto": "0",
     "maintenance.auto": "false",
     "commit.gpgSign": "false",
+    "log.showSignature": "false",
 }
 
 
@@ -60,11 +64,13 @@ class Repo:
         # The operator's own git settings, and a git command that may have started us, must not reach this repo.
         self._environment = {
             "GIT_DIR": str(self.git_dir),
+            "GIT_COMMON_DIR": str(self.git_dir),
             "GIT_WORK_TREE": str(path),
             "GIT_INDEX_FILE": str(self.git_dir / "index"),
             "GIT_OBJECT_DIRECTORY": str(self.git_dir / "objects"),
             "GIT_CONFIG_GLOBAL": os.devnull,
             "GIT_CONFIG_NOSYSTEM": "1",
+            "GIT_CONFIG_PARAMETERS": "",
             "GIT_LITERAL_PATHSPECS": "1",
             "GIT_OPTIONAL_LOCKS": "0",
             "GIT_CONFIG_COUNT": str(len(_CONFIG)),
@@ -171,6 +177,16 @@ class Repo:
             Revision(name, date.fromisoformat(day) if day and author == ADDRESS else None, run or None, subject)
             for name, author, day, run, subject in (entry.split("\x1f", 4) for entry in found)
         ]
+
+    def remotes(self) -> list[str]:
+        return self.run("remote").split() if self.exists() else []
+
+    def prune(self) -> None:
+        """Deletes every object that no branch, tag or stash holds."""
+        for log in ("HEAD", MAIN):
+            (self.git_dir / "logs" / log).unlink(missing_ok=True)
+        self.run("repack", "-a", "-d", "-q", "-n")
+        self.run("prune")
 
     def unlock(self) -> None:
         """Only for after a crash of ours: removes the locks and half-written packs that it left."""
