@@ -8,12 +8,11 @@ from itertools import islice, pairwise
 from nightfold.model import DIRECT, FORGOTTEN, Digest, Message, Observation, Remark
 from nightfold.phrases import words
 from nightfold.redact import redact
-from nightfold.vocabulary import STOP_WORDS, bundled
+from nightfold.vocabulary import CHATTER
 
 KEYWORDS, IDENTIFIERS, REPORTS, LONGEST_REMARK = 5, 12, 30, 240
 _READ = 2000  # characters of each message that count towards keywords
 
-_CHATTER = STOP_WORDS | frozenset(bundled("chatter.txt").split())
 _WORD = re.compile(r"[^\W\d_]{3,24}")
 _SENTENCE = re.compile(r"(?<=[.!?])\s+|(?<=[。！？])|\n+")
 _SILENT = re.compile(r"\b(?:HEARTBEAT_OK|NO_REPLY)\b")
@@ -68,14 +67,14 @@ def digest(episode: Sequence[Message], observations: Sequence[Observation]) -> D
 
 
 def _only_chatter(text: str) -> bool:
-    return all(word in _CHATTER for word in _WORD.findall(text.lower()))
+    return all(word in CHATTER for word in _WORD.findall(text.lower()))
 
 
 def _count_words(said: Sequence[Message]) -> Counter[str]:
     """People's words count twice: the assistant says much that is beside the point."""
     text = " ".join(f"{m.text[:_READ]} " * (1 if m.role == "assistant" else 2) for m in said)
     counts = Counter(_WORD.findall(_PLACEHOLDER.sub(" ", text).lower()))
-    for word in _CHATTER.intersection(counts).union(m.speaker.lower() for m in said):
+    for word in CHATTER.intersection(counts).union(m.speaker.lower() for m in said):
         del counts[word]
     return counts
 

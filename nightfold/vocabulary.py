@@ -34,6 +34,7 @@ TOPICS = msgspec.convert(_filing["topics"], dict[str, Topic])
 ATTRIBUTES = msgspec.convert(_filing["attributes"], dict[str, Attribute])
 RELATIONS = msgspec.convert(tomllib.loads(bundled("relations.toml")), dict[str, Kinship])
 STOP_WORDS = frozenset(bundled("stop-words.txt").split())
+CHATTER = STOP_WORDS | frozenset(bundled("chatter.txt").split())
 
 
 def topic_of(key: str) -> str:

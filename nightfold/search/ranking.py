@@ -34,9 +34,10 @@ class Ranking:
     related: NDArray[np.bool_]
 
 
-def rank(text: str, holdings: Holdings, limit: int, *, request: bool = False) -> Ranking:
+def rank(text: str, holdings: Holdings, limit: int, *, for_context: bool = False) -> Ranking:
+    """`for_context` takes any text for a request, and cares only for the order of facts."""
     shelf, transcript, encoder = holdings.shelf, holdings.transcript, holdings.encoder
-    query = parse(text, holdings, request=request)
+    query = parse(text, holdings, request=for_context)
     request = query.request
     matches = Matches(query, holdings)
     # Words decide as far as they single something out. Meaning, which is costly, decides what is left.
@@ -59,14 +60,14 @@ def rank(text: str, holdings: Holdings, limit: int, *, request: bool = False) ->
     certain = touched.any() if query.named else found.passage.max(initial=0) >= COVERED
     cosines, nearness = compared = np.zeros((2, len(said)), np.float32)
     compared[:, ~said] = shelved[:, found.entries[~said]]
-    if gist and query.terms and not certain:
+    if gist and query.terms and not certain and not for_context:
         leading = [n for n in np.argsort(-scores) if said[n]][: FEW if transcript.blank <= FEW else SECOND_LOOK]
         messages = holdings.messages(found.places[leading].tolist())
         texts = {n: query.excerpt(messages[found.places[n]].text, 300) for n in leading if found.places[n] in messages}
         compared[:, list(texts)] = Meanings(list(texts.values()), encoder).compare(gist)
     bar = chance(transcript.blank) - LENIENCE * request
     # Most messages have no MiniLM vector, so only what stands out among those that do gains on them.
-    usual = max(bar, np.sort(nearness)[-STANDING_OUT:][0]) if len(nearness) > STANDING_OUT else bar
+    usual = max(bar, np.sort(nearness)[-STANDING_OUT:][0]) if len(nearness) > STANDING_OUT and not for_context else bar
     scores += MEANING * (1 - settled) ** 2 * (nearness - usual).clip(0)
 
     if only_dates:

@@ -35,22 +35,23 @@ class Searcher:
 
     def relevant(self, view: View, query: str, limit: int = 10) -> list[Fact]:
         """Current facts that bear on a request, whether or not it mentions them."""
-        ranking, shelf = self.rank(view, query, 6 * limit, request=True), self.holdings(view).shelf
+        ranking, shelf = self.rank(view, query, 6 * limit, for_context=True), self.holdings(view).shelf
         entries = (ranking.candidates.entries[n] for n in np.argsort(-ranking.scores) if ranking.related[n])
         return [shelf.facts[n] for n in entries if 0 <= n < len(shelf.facts) and shelf.current[n]][:limit]
 
-    def rank(self, view: View, query: str, limit: int, *, request: bool = False) -> Ranking:
+    def rank(self, view: View, query: str, limit: int, *, for_context: bool = False) -> Ranking:
         if limit < 0:
             raise InputError("the limit must not be negative")
         text = " ".join(query[:READ].encode(errors="replace").decode().split())
-        return rank(text, self.holdings(view), limit, request=request)
+        return rank(text, self.holdings(view), limit, for_context=for_context)
 
 
 def _hits(ranking: Ranking, holdings: Holdings, limit: int, history: bool) -> Iterator[Hit]:
     shelf, transcript, found, query = holdings.shelf, holdings.transcript, ranking.candidates, ranking.query
-    order = np.lexsort((-transcript.column["at"][found.places], -ranking.scores.round(3)))
+    rounded = ranking.scores.astype(float).round(3)  # so that of equals the newest leads
+    order = np.lexsort((-transcript.column["at"][found.places], -rounded))
     order = order[ranking.related[order]]
-    places, entries, scores = (column[order].tolist() for column in (found.places, found.entries, ranking.scores))
+    places, entries, scores = (column[order].tolist() for column in (found.places, found.entries, rounded))
     coverage = dict(zip(found.places[found.entries < 0].tolist(), found.coverage.tolist(), strict=False))  # of messages
     given: dict[int, str] = {}  # the facts so far, by the place of their message
     texts: set[tuple[str, date]] = set()

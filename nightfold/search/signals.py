@@ -18,7 +18,7 @@ from nightfold.search.transcript import BEFORE, OFFSETS
 from nightfold.vocabulary import bundled
 
 WEIGHTS: dict[str, float] = tomllib.loads(bundled("ranking.toml"))
-MESSAGES, ENTRIES = 160, 20  # that are measured closely, unless more hits are wanted
+MESSAGES, ENTRIES = 150, 15  # that are measured closely, and more as more hits are wanted
 LOOSE = 0.75  # the strength of a match with an alias of a fact's topic
 
 # How much a message's neighbours count, from the earliest to the latest.
@@ -71,7 +71,7 @@ class Matches:
         """`nearness` is that of each entry's meaning to the query's."""
         query, transcript, shelf, weights = self.query, self.transcript, self.shelf, self.query.weights
         rough = self._rough()
-        messages, chosen = _best(rough, max(MESSAGES, limit)), self._promising(nearness, max(ENTRIES, limit // 2))
+        messages, chosen = _best(rough, MESSAGES + limit), self._promising(nearness, ENTRIES + limit // 2)
         places = np.append(messages, np.array([self._anchor(entry, rough) for entry in chosen], np.int64))
         entries = np.append(np.full(len(messages), -1), np.array(chosen, np.int64))
 

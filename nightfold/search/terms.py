@@ -18,7 +18,6 @@ from nightfold.vocabulary import STOP_WORDS, bundled
 WIDTH = 256
 LONGEST_TERM = 40
 LISTS = tomllib.loads(bundled("search.toml"))
-CHATTER = frozenset(bundled("chatter.txt").split())
 
 Floats = NDArray[np.float32]
 Numbers = NDArray[np.int64]
