@@ -117,6 +117,21 @@ def _marked(text: str, found: list[tuple[str, str | None, Span]]) -> list[Marked
     return claims
 
 
+def _says_nothing(session: Session, turn: Example, *, shares: bool, told: bool, drafting: bool) -> bool:
+    """Small talk, work on a draft, and what is said around a claim without making it again."""
+    if turn.assistant or drafting or session["session_type"] == "no_memory":
+        return not (turn.assistant and drafting)
+    if (
+        (shares and not told)
+        or any(about for *_, about in _claims(session, turn.text))
+        or re.search(
+            r"\d|used to|prefer|appreciate|I (?:\w+ )?(?:love|like|enjoy|dislike) (?!how|that|the )", turn.text
+        )
+    ):
+        return False
+    return not shares or (session["session_type"] == "preference" and bool(_ONLY_WHY.match(turn.text)))
+
+
 def read(folder: Path, chance: random.Random) -> tuple[list[Example], list[Example], list[Pair]]:
     """Turns with claims, turns without, and pairs of statements about tasks."""
     claims, blanks = [], {}
@@ -136,14 +151,7 @@ def read(folder: Path, chance: random.Random) -> tuple[list[Example], list[Examp
                     start = example.claims[0].span[0]
                     statement = sentences(text[start:])[0]
                     tasks[details["item"]["description"]][session["operation"]].append(statement)
-            elif not drafting if assistant else session["session_type"] == "no_memory" or (drafting and shares):
-                blanks[text] = example
-            elif (
-                told
-                and session["session_type"] == "preference"
-                and _ONLY_WHY.match(text)
-                and not any(c[2] for c in found)
-            ):
+            elif _says_nothing(session, example, shares=bool(shares), told=told, drafting=drafting):
                 blanks[text] = example
             told |= bool(shares) and not assistant
             earlier = (sentences(text) or [""])[-1]

@@ -163,15 +163,8 @@ class Export:
 
     def norm(self, n: int, x: str, skipped: str) -> str:
         norm = self.network.norms[n]
-        return self.node(
-            "SkipLayerNormalization",
-            x,
-            skipped,
-            self.learned(norm.weight),
-            self.learned(norm.bias),
-            domain="com.microsoft",
-            epsilon=1e-12,
-        )
+        weight, bias = self.learned(norm.weight), self.learned(norm.bias)
+        return self.node("LayerNormalization", self.node("Add", x, skipped), weight, bias, epsilon=1e-12)
 
     def dense(self, linear: nn.Linear, x: str) -> str:
         return self.node("Add", self.node("MatMul", x, self.learned(linear.weight.T)), self.learned(linear.bias))

@@ -110,7 +110,7 @@ def losses(scores: torch.Tensor, right: torch.Tensor) -> dict[str, torch.Tensor]
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("memora", type=Path, help="the folder with Memora's weekly/ and quarterly/ archives")
-    parser.add_argument("--epochs", type=int, default=8)
+    parser.add_argument("--epochs", type=int, default=10)
     parser.add_argument("--out", type=Path, default=WEIGHTS)
     args = parser.parse_args()
     args.out.mkdir(exist_ok=True)
@@ -127,16 +127,26 @@ def main() -> None:
     inputs, network = Inputs(encoder.tokenizer), Network(Base(encoder.model))
     optimiser = torch.optim.AdamW(network.parameters(), RATE, weight_decay=0.0, fused=True)
     variation = Variation(examples, chance)
-    # The screen passes over most small talk, so the network learns from what is left: people speaking of themselves.
+    # The screen passes over most small talk, so the network learns mostly from what is left.
+    passes = screen.Screen(args.out).passes
     personal = [
-        e for e in blanks if not e.assistant and re.search(r"\b(?:I|[Mm]y|[Ww]e)\b|\d", e.text) and len(e.text) < 260
+        e
+        for e in blanks
+        if len(e.text) < 260 and any(passes(s, "assistant" if e.assistant else "user") for s in sentences(e.text))
     ]
-    rest = [e for e in blanks if len(e.text) < 200]
+    rest = [e for e in blanks if len(e.text) < 200 and re.search(r"\b(?:I|[Mm]y|[Ww]e)\b", e.text)]
+    amounts = [e for e in claims if e.claims[0].label == "measure"]
+    others = [e for e in claims if e.claims[0].label != "measure"]
     start = time.monotonic()
     for epoch in range(args.epochs):
-        borrowed = [*chance.sample(claims, 2200), *chance.sample(personal, 1400), *chance.sample(rest, 300)]
+        borrowed = [
+            *chance.sample(others, 2000),
+            *chance.sample(amounts, 400),
+            *chance.sample(personal, 2000),
+            *chance.sample(rest, 500),
+        ]
         lessons = [
-            message_lesson(inputs, variation.roughened(e)) for e in [*examples, *borrowed, *variation.compounds(3000)]
+            message_lesson(inputs, variation.roughened(e)) for e in [*examples, *borrowed, *variation.compounds(2500)]
         ]
         both = [
             (chance.random() < 0.3 and mirrored(pair)) or pair for pair in chance.sample(pairs, len(pairs) * 3 // 4)
@@ -145,7 +155,7 @@ def main() -> None:
             turned for pair in pairs if pair.verdict == "ends" and chance.random() < 0.1 and (turned := mirrored(pair))
         ]
         lessons += [
-            pair_lesson(inputs, pair) for pair in [*both, *variation.pairs(1200), *chance.sample(task_pairs, 900)]
+            pair_lesson(inputs, pair) for pair in [*both, *variation.pairs(1200), *chance.sample(task_pairs, 1200)]
         ]
         steps, totals = list(batches(lessons, chance)), Counter[str]()
         for n, (ids, features, right) in enumerate(steps):

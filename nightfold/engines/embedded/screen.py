@@ -4,6 +4,7 @@ import gzip
 import json
 import re
 from importlib.resources import files
+from importlib.resources.abc import Traversable
 from itertools import pairwise, repeat
 
 FILE = "screen.json.gz"
@@ -22,8 +23,8 @@ def features(sentence: str) -> set[str]:
 
 
 class Screen:
-    def __init__(self) -> None:
-        saved = json.loads(gzip.decompress((files(__package__) / "data" / FILE).read_bytes()))
+    def __init__(self, folder: Traversable | None = None) -> None:
+        saved = json.loads(gzip.decompress(((folder or files(__package__) / "data") / FILE).read_bytes()))
         self._weights: dict[str, dict[str, int]] = saved["weights"]
         self._floors: dict[str, int] = saved["floors"]
         self._english = frozenset(saved["english"])
