@@ -2,9 +2,9 @@
 
     python benchmarks/crashes.py [--kills 200] [--seed 0] [OPERATION ...]
 
-A kill is SIGKILL, to the process and its git, after a call into the operating system, SQLite or DuckDB. A file-size limit
-stands in for a full disk. The home has recovered when a run and the same command, with no repair by hand, give the files of
-an undisturbed home, `git fsck` and `doctor` find nothing, and the ledger has each commit once.
+A kill is SIGKILL, to the process and its git, after a call into the operating system, SQLite or DuckDB. A file-size
+limit stands in for a full disk. The home has recovered when a run and the same command, with no repair by hand, give
+the files of an undisturbed home, `git fsck` and `doctor` find nothing, and the ledger has each commit once.
 """
 
 import argparse

@@ -45,7 +45,7 @@ class Report:
 
 
 def mark_hand_edits(home: Home, keys: Sequence[str] | None = None, *, all_users: bool = False) -> None:
-    """Makes users whose repos were touched pending. In a large home each run looks at another share of the idle ones."""
+    """Makes users whose repos were touched pending. In a large home each run looks at another share of them."""
     home.empty_bin()
     names, looked = list(keys or home.keys()), 0
     start = random.randrange(len(names) or 1)

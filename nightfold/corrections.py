@@ -10,7 +10,7 @@ from nightfold.writer import writing
 
 
 def correct(user: User, fact_id: str, text: str | None = None) -> Fact | None:
-    """Replaces the fact and returns the new one. Without `text`, marks it as never true, which brings back what it replaced.
+    """Replaces the fact and returns the new one. Without `text` it was never true, and what it replaced comes back.
 
     A request to forget that was misread is withdrawn the same way, by its id.
     """

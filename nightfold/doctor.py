@@ -22,7 +22,8 @@ from nightfold.storage.repo import Repo, Revision
 from nightfold.writer import Writer, writing
 
 _LEDGER = """SELECT user_key, 'commit' AS what, list("commit") AS found FROM commits GROUP BY user_key
-    UNION ALL SELECT user_key, 'observation', list(observation || ' ' || coalesce(fact, '')) FROM lineage GROUP BY user_key"""
+    UNION ALL SELECT user_key, 'observation', list(observation || ' ' || coalesce(fact, ''))
+    FROM lineage GROUP BY user_key"""
 
 
 @dataclass(frozen=True)

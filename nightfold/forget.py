@@ -1,4 +1,4 @@
-"""Really forgets: blanks the words in the store, then replaces the repo's whole history with one made from what is left."""
+"""Really forgets: blanks the words in the store, then makes the repo's whole history anew from what is left."""
 
 import dataclasses
 import re
@@ -26,10 +26,10 @@ from nightfold.storage.index import Index
 from nightfold.storage.ledger import Ledger
 from nightfold.storage.repo import Repo
 from nightfold.storage.store import STATED, Store, decode_observation
-from nightfold.vocabulary import ATTRIBUTES
+from nightfold.vocabulary import ATTRIBUTES, STOP_WORDS
 from nightfold.writer import Writer, writing
 
-OUT_OF_REACH = "the files that were imported (the inbox too), clones of the repo, exports, backups, and what a model provider keeps"
+OUT_OF_REACH = "imported files (the inbox too), exports, clones of the repo, backups, and what a model provider keeps"
 _SENTENCE = re.compile(r"(?:[^.!?\n]|[.!?](?=\S))+[.!?]*")
 _NAMES = ("conversation", "id", "speaker", "channel")
 
@@ -94,8 +94,8 @@ def _described(plan: _Plan, writer: Writer) -> Erasure:
     beyond = [OUT_OF_REACH, *_remotes(user), *_foreign(user, writer.index)]
     beyond += ["the user's id, which only `forget --all` removes"] * mentions(user.id, phrases)
     for thing in dict.fromkeys(o.about for o in plan.things):
-        if count := sum(mentions(text, [thing]) for text in plan.left):
-            beyond.append(f"“{thing}” in {count} more messages, which --text would erase")
+        if count := sum(_names(text, [thing]) for text in plan.left):
+            beyond.append(f"“{thing}” in {count} more messages; --text erases words wherever they are")
     if parts := [plain(phrase).strip() for phrase in phrases]:
         found = Counter(word for text in plan.left for word in words(text.replace(FORGOTTEN, " ")))
         longer = [word for word, _ in found.most_common() if any(part in word for part in parts)]
@@ -159,7 +159,7 @@ def _plan(store: Store, selection: Selection, chosen: set[str]) -> _Plan:
             or mentions(_wording(o), selection.phrases)
             or (key in spans and o.quote not in blank(messages[key].text, spans[key]))
             or (retold and any(s.key in spans or s.key in whole for s in o.sources))
-            or (retold and any(o.day == thing.day and mentions(o.text, [thing.about]) for thing in things))
+            or (retold and any(o.day == thing.day and _names(o.text, [thing.about]) for thing in things))
         )
 
     # A quote that goes can take another with it, where the two overlap.
@@ -183,10 +183,16 @@ def _plan(store: Store, selection: Selection, chosen: set[str]) -> _Plan:
     return plan
 
 
+def _names(text: str, things: Sequence[str]) -> bool:
+    """Looser than a phrase: "did you renew your passport?" names "renew my passport"."""
+    said = set(words(text)) if things else set()
+    return any((own := set(words(thing)) - STOP_WORDS) and own <= said for thing in things)
+
+
 def _echoes(
     things: Sequence[Observation], messages: Iterable[Message], others: Sequence[Observation]
 ) -> Iterable[tuple[str, tuple[int, int]]]:
-    """Where else a fact's thing is named: in its conversation, and by the assistant later on if it identifies the user."""
+    """Where else a fact's thing is named: in its conversation, and later by the assistant if it is an attribute."""
     for message in messages if things else ():
         person = message.role in ("user", "contact")
         abouts = [
@@ -195,10 +201,10 @@ def _echoes(
             if (o.sources[0].conversation, o.day) == (message.conversation, message.day)
             or (not person and o.topic in ATTRIBUTES and o.time <= message.time)
         ]
-        if not mentions(message.text, abouts):
+        if not _names(message.text, abouts):
             continue
         if not person:
-            yield from ((message.key, s.span()) for s in _SENTENCE.finditer(message.text) if mentions(s[0], abouts))
+            yield from ((message.key, s.span()) for s in _SENTENCE.finditer(message.text) if _names(s[0], abouts))
             continue
         # What a person said of it in another statement stays, with that statement.
         quotes = [o.quote for o in others if o.sources[0].key == message.key and o.kind != "summary"]
@@ -215,7 +221,8 @@ def _erase(writer: Writer, plan: _Plan) -> None:
     store.drop_observations(plan.observations)
     store.add_observations(stubs, STATED)
     store.db.executemany(
-        "UPDATE messages SET text = ?, conversation = ?, id = ?, speaker = ?, channel = ?, sealed = 1, former = '' WHERE key = ?",
+        """UPDATE messages SET text = ?, conversation = ?, id = ?, speaker = ?, channel = ?, sealed = 1, former = ''
+        WHERE key = ?""",
         [(m.text, m.conversation, m.id, m.speaker, m.channel, key) for key, m in plan.messages.items()],
     )
     for row, body in store.rows("SELECT rowid, body FROM observations"):
@@ -266,16 +273,11 @@ def _stub(writer: Writer, o: Observation, plan: _Plan) -> Observation | None:
     kept = tuple(
         link for link in links if link[0] not in plan.observations and link[1] in ("replaces", "ends", "strikes")
     )
-    retracts, name = (
-        o.retracts or any(relation == "replaces" for _, relation in kept),
-        short_hash(o.sources[0].key, kept, length=8),
-    )
-    kind = o.kind if o.kind == "forget" else "fact"
-    return (
-        Observation(name, o.time, o.sources[:1], "", PERSON, kind, "", retracts=retracts, targets=kept)
-        if kept
-        else None
-    )
+    if not kept:
+        return None
+    retracts = o.retracts or any(relation == "replaces" for _, relation in kept)
+    name, kind = short_hash(o.sources[0].key, kept, length=8), o.kind if o.kind == "forget" else "fact"
+    return Observation(name, o.time, o.sources[:1], "", PERSON, kind, "", retracts=retracts, targets=kept)
 
 
 def _erase_settings(store: Store, plan: _Plan) -> None:
@@ -313,7 +315,7 @@ class Receipt:
 
 
 def forget_all(user: User, confirm: Callable[[Receipt], bool] = lambda _: True) -> Receipt | None:
-    """Removes the user's folder, with their settings and tokens. The ledger keeps what they cost, under an opaque key."""
+    """Removes the user's folder, with their settings and tokens. The ledger keeps their costs, under an opaque key."""
     home, counts = user.home, [0, 0]
     with suppress(sqlite3.DatabaseError), user.store() as store:  # a damaged store can be erased too
         counts = [store.one(f"SELECT count(*) FROM {table}") for table in ("messages", "observations")]

@@ -4,20 +4,21 @@ import os
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from datetime import date
+from datetime import date, timedelta
 from typing import Any
 
 from pydantic import ValidationError
 
 from nightfold import landing, statements
 from nightfold.amounts import find_amounts
+from nightfold.dates import anchored, find_days
 from nightfold.engines.embedded.engine import describe
 from nightfold.errors import EditError, InputError
-from nightfold.intake import request_run
-from nightfold.model import USER, Fact, Observation, short_hash
+from nightfold.intake import clean, request_run
+from nightfold.model import USER, Fact, short_hash
 from nightfold.notes.edits import EDITABLE, Bullet, Edits, read_edits
 from nightfold.notes.knowledge import Notes
-from nightfold.notes.layout import FOLDERS
+from nightfold.notes.layout import FOLDERS, is_temporary
 from nightfold.notes.markdown import unescape
 from nightfold.projection import Projection
 from nightfold.publish import notes_of
@@ -29,6 +30,7 @@ from nightfold.storage.index import Index
 from nightfold.storage.repo import Repo, Standing
 from nightfold.storage.store import Store
 from nightfold.vocabulary import topic_of
+from nightfold.voice import Voice, restate
 
 _KIND_OF = {folder: kind for kind, folder in reversed(FOLDERS.items())}
 
@@ -155,13 +157,14 @@ def _state(user: User, store: Store, index: Index, notes: Notes, path: str, edit
     for fact, old, new in edits.changed:
         if (new.text, new.details) != (old.text, old.details):
             first = index.observations("id = ?", fact.id)[0]
-            fields = reading_of(user, store, new.text, fact) | _details(new)
+            fields = reading_of(user, store, new.text, fact) | (_details(new) if new.details != old.details else {})
             corrected = statements.correct(user, store, fact, first, new.text, name(fact.id, new), **fields)
             fact = replace(fact, observations=(*fact.observations, corrected.id))
         if fact.kind == "task" and new.ticked is not None and new.ticked != old.ticked:
             statements.move_todo(user, store, fact, "done" if new.ticked else "pending", name=name(fact.id, new.ticked))
     for bullet in edits.added:
-        fields = reading_of(user, store, bullet.text) | _placed(index, notes, note, bullet) | _details(bullet)
+        placed = _placed(index, notes, note, bullet)
+        fields = reading_of(user, store, bullet.text, task=placed.get("kind") == "task") | placed | _details(bullet)
         added = statements.state(user, store, bullet.text, name=name(bullet), **fields)
         if added.kind == "task" and bullet.ticked:
             done = {"kind": "event", "about": added.about, "targets": ((added.id, "ends"),)}
@@ -172,17 +175,21 @@ def _state(user: User, store: Store, index: Index, notes: Notes, path: str, edit
         store.set("aliases", aliases)
 
 
-def reading_of(user: User, store: Store, text: str, fact: Fact | None = None) -> dict[str, Any]:
-    """What a person's text names, its stance and its day. The local model reads it, whichever the engine: it is free."""
-    text = redact(text)
+def reading_of(user: User, store: Store, text: str, fact: Fact | None = None, *, task: bool = False) -> dict[str, Any]:
+    """What a person's text names, its stance and its day. The local model reads it, whichever the engine: it's free."""
+    text, now = redact(clean(text))[: statements.LONGEST], store.now()
     fields: dict[str, Any] = {"about": " ".join(text.rstrip(".").split()[:8])}
-    read: Observation | None = describe(text, store.now(), user.home.settings)
-    if read:
+    if read := describe(text, now, user.home.settings):
         fields["about"] = read.about
         fields |= {"stance": read.stance} if read.stance and (not fact or fact.kind == "preference") else {}
         fields |= {"happens": read.happens} if read.happens else {}
-        fields |= {"expires": read.expires} if read.happens and (not fact or fact.expires) else {}
         fields |= {} if fact else {"topic": read.topic}
+    # The model may make nothing of a terse line, but a day in a task or a plan is its day.
+    if (task or (fact and is_temporary(fact))) and (days := find_days(text, now.date(), future=True)):
+        when = max(days, key=lambda found: found.first)
+        fields["text"] = restate(anchored(text, days), Voice())
+        plan = fact and fact.kind != "task"
+        fields |= {"happens": when.first, "expires": when.last + timedelta(1)} if plan else {"happens": when.last}
     return fields
 
 
@@ -191,8 +198,8 @@ def _placed(index: Index, notes: Notes, note: str, bullet: Bullet) -> dict[str, 
     folder = note.rpartition("/")[0]
     sibling = index.observations("id = (SELECT id FROM facts WHERE note = ? LIMIT 1)", note)[0]
     if note in notes.entities:
-        return {"subject": sibling.subject, "relation": sibling.relation, "org": sibling.org, "expires": None}
-    fields: dict[str, Any] = {"kind": _KIND_OF.get(folder, "task"), "topic": topic_of(sibling.topic), "expires": None}
+        return {"subject": sibling.subject, "relation": sibling.relation, "org": sibling.org}
+    fields: dict[str, Any] = {"kind": _KIND_OF.get(folder, "task"), "topic": topic_of(sibling.topic)}
     if fields["kind"] == "measurement":
         if not (amounts := find_amounts(bullet.text)):
             raise InputError("a bullet in a log needs an amount")

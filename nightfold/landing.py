@@ -83,7 +83,8 @@ def recover(user: User, store: Store) -> None:
             p for p, content in now.items() if content != old.get(p) and not new.get(p, b"").startswith(content)
         ]:
             raise EditError(
-                f"{', '.join(edited)} changed while nightfold was writing it; move the file aside, run again, and repeat the edit"
+                f"{', '.join(edited)} changed while nightfold was writing it; "
+                "move the file aside, run again, and repeat the edit"
             )
         for path in paths:
             if path in new:

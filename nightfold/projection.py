@@ -59,8 +59,8 @@ class Projection:
         self.change.days.add(day)
         self.index.put_day(day, observations, {o.id: self._encoder.encode(o.text).tobytes() for o in fresh}, digests)
         self.index.rows(
-            "UPDATE facts SET position = (SELECT position FROM observations WHERE id = facts.id) WHERE since = ? AND id IN (SELECT id FROM observations WHERE day = ?)",
-            str(day),
+            """UPDATE facts SET position = (SELECT position FROM observations WHERE id = facts.id)
+            WHERE since = ?1 AND id IN (SELECT id FROM observations WHERE day = ?1)""",
             str(day),
         )
         return changed

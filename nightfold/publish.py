@@ -34,7 +34,8 @@ def notes_of(projection: Projection) -> Notes:
 def profile_entries(index: Index, also: Iterable[str] = ()) -> list[Entry]:
     """The current facts that could make the profile, best first within each section, and those named in `also`."""
     limit = max(PER_SECTION, index.get("filing", {}).get("profile_tokens", 0) // 30)
-    best = f"SELECT entry FROM facts WHERE section = ? AND until IS NULL ORDER BY rank, since DESC, position DESC LIMIT {limit}"
+    best = f"""SELECT entry FROM facts WHERE section = ? AND until IS NULL
+        ORDER BY rank, since DESC, position DESC LIMIT {limit}"""
     recent = f"""SELECT entry FROM facts WHERE corrects AND until IS NULL
         AND since >= date((SELECT max(since) FROM facts), '-{CORRECTION_DAYS} days')
         ORDER BY since DESC, position DESC LIMIT {CORRECTIONS}"""
@@ -158,7 +159,8 @@ class Publisher:
         text, shown = profile.render_profile(entries, stopped and date.fromisoformat(stopped), filing)
         index.set("profile", shown)
         index.set("profile date", max([*(str(entry.since) for entry in shown), stopped or ""]) or None)
-        fullest = f"""SELECT note FROM notes WHERE current AND note NOT LIKE 'knowledge/logs/%' AND note NOT LIKE '{COMPLETED}/%'
+        fullest = f"""SELECT note FROM notes
+            WHERE current AND note NOT LIKE 'knowledge/logs/%' AND note NOT LIKE '{COMPLETED}/%'
             ORDER BY note LIKE 'knowledge/procedures/%' DESC, current DESC, note LIMIT 40"""
         titles = {f"{note}.md": _label(note, self._writer.title(note)) for note in index.column(fullest)}
         latest = index.one("SELECT max(day) FROM days")

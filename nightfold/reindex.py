@@ -19,7 +19,7 @@ from nightfold.storage.repo import Repo
 
 
 def index_of(repo: Repo, commit: str, encoder: Path | None = None) -> Index:
-    """An index in memory of the commit. Its `files` are what the journal renders to, which is what the commit should hold."""
+    """An index in memory of the commit. Its `files` are what the journal renders to, and the commit should hold."""
     files = repo.read(commit, [path for path in repo.paths(commit) if path.startswith(journal.FOLDER)])
     require_format(msgspec.json.decode(files[journal.SETTINGS])["format"], repo.path)
     index = Index(None)

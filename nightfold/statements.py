@@ -76,17 +76,17 @@ def strike(user: User, store: Store, observations: Sequence[str], name: str | No
 
 
 def correct(
-    user: User, store: Store, fact: Fact, first: Observation, text: str, name: str | None = None, **fields: Any
+    user: User, store: Store, fact: Fact, first: Observation, said: str, name: str | None = None, **fields: Any
 ) -> Observation:
     """`first` is the fact's first observation. A past fact is reworded, and stays past."""
     if fact.status != "current":
-        return state(user, store, text, name=name, retracts=True, targets=_aimed(fact, "rewords"))
+        return state(user, store, said, name=name, retracts=True, targets=_aimed(fact, "rewords"))
     if fact.kind == "measurement":
-        if not (amounts := find_amounts(text)):
+        if not (amounts := find_amounts(said)):
             raise InputError(f"{fact.id} is a measurement, so its correction needs an amount")
         fields |= {"value": amounts[0].value, "unit": amounts[0].unit or fact.unit, "happens": fact.happens}
     like = replace(first, happens=fact.happens, expires=fact.expires, owner=fact.owner)
-    return state(user, store, text, like, name, targets=_aimed(fact, "replaces"), **fields)
+    return state(user, store, said, like, name, targets=_aimed(fact, "replaces"), **fields)
 
 
 def owner_named(name: str) -> str:

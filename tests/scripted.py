@@ -1,7 +1,8 @@
 """An engine that does as the text says, for tests of everything around the engine.
 
-A message reads `text {field=value; field=value}`, with the fields of an Observation; ` && ` separates claims. Claims with
-the same `about` are related: the same text repeats, a retraction, an event or a request to forget ends, and other text replaces.
+A message reads `text {field=value; field=value}`, with the fields of an Observation; ` && ` separates claims. Claims
+with the same `about` are related: the same text repeats, a retraction, an event or a request to forget ends, and other
+text replaces.
 """
 
 import re

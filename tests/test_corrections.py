@@ -1,6 +1,7 @@
 """People outrank the pipeline: `correct`, `remember` and hand edits."""
 
 import re
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 
@@ -266,3 +267,25 @@ def test_the_operators_git_settings_do_not_reach_a_repo(say, run, home, tmp_path
     assert b"\r" not in profile.read_bytes()
     profile.chmod(0o755)  # as a copy through another file system leaves it
     run()
+
+
+def test_a_corrected_task_or_plan_takes_its_new_day_and_no_control_characters(memory, say, run):
+    say("2026-04-03", "Flies to Rome. {kind=event; about=Rome; happens=2090-01-01; expires=2090-01-02}")
+    run()
+    task = correct(memory.user, fact_with(memory, "plumber").id, "\x1b[2JPlumber \udcfftomorrow")
+    assert (task.kind, task.happens) == ("task", datetime.now(UTC).date() + timedelta(1))
+    assert task.about.isprintable()
+    assert "tomorrow" not in task.text
+    plan = correct(memory.user, fact_with(memory, "Rome").id, "Rome, 5 March 2091")
+    assert (str(plan.happens), str(plan.expires)) == ("2091-03-05", "2091-03-06")
+
+
+def test_corrections_and_runs_overlap(memory, say, run, home):
+    say("2026-05-01", "Rows. {about=rowing}")
+    with ThreadPoolExecutor() as pool:
+        wanted = {"curry": "I love laksa", "Bergen": "I live in Trondheim"}
+        jobs = [pool.submit(correct, memory.user, fact_with(memory, old).id, new) for old, new in wanted.items()]
+        for job in [pool.submit(run), *jobs]:
+            job.result()
+    assert {"Rows.", "Loves laksa.", "Lives in Trondheim."} < set(current(memory))
+    assert (home.pending.due(), list(examine(home))) == ({}, [])

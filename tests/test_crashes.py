@@ -1,13 +1,17 @@
 """After a kill, a full disk, an overlap or a restore, the next run needs no repair by hand."""
 
 import json
+import os
 import random
+import re
 import shutil
 import signal
+import subprocess
 import tarfile
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from datetime import date, datetime, timedelta
+from pathlib import Path
 from zoneinfo import ZoneInfo
 
 import crashes
@@ -18,11 +22,14 @@ from scripted import Scripted
 
 from nightfold import Memory
 from nightfold.consolidate import consolidate
+from nightfold.corrections import correct
 from nightfold.doctor import examine
 from nightfold.intake import Intake
 from nightfold.storage import ledger, repo
 from nightfold.storage.home import Home
 from nightfold.users import configure
+
+MANUAL = Path(__file__).parent.parent / "docs" / "safety.md"
 
 
 @pytest.mark.parametrize("operation", crashes.OPERATIONS)
@@ -89,6 +96,38 @@ def test_a_backup_without_what_is_derived_restores_elsewhere(user, home, tmp_pat
     Intake(Home().user("ada")).add(life(5, 3))
     run()
     assert list(examine(Home())) == []
+
+
+def test_the_manuals_backup_is_safe_during_a_run_and_restores(user, home, tmp_path, monkeypatch, run, engine, cli):
+    script = re.search(r"```sh\n(# Back up.*?)```", MANUAL.read_text(), re.DOTALL)[1]
+    judge, backup = engine.judge, tmp_path / "backup"
+
+    def meanwhile(pairs, meter):
+        if not backup.exists():
+            subprocess.run(["sh", "-ec", script], env=os.environ | {"BACKUP": str(backup)}, check=True)
+        return judge(pairs, meter)
+
+    correct(user, Memory("ada").facts()[0].id, "I keep bees")
+    Intake(user).add(life(5, 3))
+    engine.judge = meanwhile
+    run()
+    monkeypatch.setenv("NIGHTFOLD_HOME", str(backup))
+    cli("doctor", "--rewrite")
+    engine.observed.clear()
+    run()
+    assert files(Home().user("ada").repo) == files(user.repo)
+    assert (engine.observed, list(examine(Home()))) == ([], [])
+
+
+def test_a_store_from_an_earlier_moment_than_its_repo_is_named(user, say, run, cli):
+    earlier = (user.path / "store.sqlite").read_bytes()
+    say("2026-07-01", "Rows. {about=rowing}")
+    run()
+    (user.path / "store.sqlite").write_bytes(earlier)
+    assert "ahead of the store" in cli("doctor", code=1).output
+    shutil.rmtree(user.repo)
+    cli("doctor", "--rewrite")
+    assert cli("doctor").output == "All is in order.\n"
 
 
 def test_doctor_makes_a_damaged_index_and_ledger_again(user, home, cli):
@@ -170,8 +209,10 @@ def test_one_users_damage_is_named_and_stops_nobody_else(user, home, say, run, c
     assert "Error: " in cli("correct", "ada", "x", code=1).output
 
 
-def test_a_damaged_stamp_and_an_id_that_is_no_text_are_named(user, home, cli):
+def test_a_damaged_stamp_and_unusable_arguments_are_named(user, home, cli):
     assert "UTF-8" in cli("remember", "\udcff", "I row", code=1).output
+    assert "not valid text" in cli("correct", "ada", "\udcff", code=1).output
+    assert "empty" in cli("sql", " ", code=1).output
     (home.path / "home.json").write_text("")
     assert "home.json is damaged" in cli("status", code=1).output
 

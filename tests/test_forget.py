@@ -234,3 +234,12 @@ def test_all_of_a_user_goes_while_runs_go_on_and_with_a_damaged_store(memory, cl
     cli("forget", "bo", "--all", "--yes")
     assert places_holding("oslo", home.path) == set()
     assert (home.keys(), home.pending.due(), cli("sql", "--json", "FROM commits").output) == ([], {}, "[]\n")
+
+
+def test_a_fact_goes_from_what_the_assistant_said_of_it_in_other_words(say, run, cli, home):
+    say("2026-05-01", "Did you renew your passport? It is sunny.", "assistant")
+    say("2026-05-01", "Needs to renew it. {kind=task; about=renew my passport}")
+    run()
+    cli("forget", "ada", "--fact", Memory("ada").facts()[0].id, "--yes")
+    assert places_holding("passport", home.path) == set()
+    assert places_holding("sunny", home.path)

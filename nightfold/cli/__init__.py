@@ -39,6 +39,8 @@ class Commands(click.Group):
             raise
         except (NightfoldError, OSError, sqlite3.OperationalError) as error:
             raise click.ClickException(harmless(str(error))) from None
+        except UnicodeEncodeError as error:
+            raise click.ClickException(f"an argument is not valid text here: {error}") from None
         except Exception as error:
             if not isinstance(error, sqlite3.DatabaseError) and type(error).__module__ != "git.exc":  # slow to import
                 raise

@@ -3,13 +3,31 @@
 import csv
 import io
 import sys
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
 
 import click
 
 from nightfold.cli.terminal import home_option, json_option, say, say_json, say_table
 from nightfold.storage.home import Home
 
+if TYPE_CHECKING:
+    from nightfold.status import UserStatus
+
 ROWS = 50  # users listed; those who need attention come first
+
+
+def _remarks(user: "UserStatus") -> Iterator[str]:
+    if user.cause:
+        again = f"next try {user.retry_at:%Y-%m-%d %H:%M} UTC" if user.retry_at else "no more tries"
+        yield f"{user.state} ({again}; `nightfold run --user {user.key}` tries now): {user.cause}"
+    if user.not_understood:
+        yield f"{user.not_understood} of {user.messages} messages were not understood; they are searchable"
+    for request in user.forget_requests:
+        asked = f"asked {request.age_days} days ago: “{request.text}” ({request.id})"
+        yield f"{asked}. It is hidden; `forget --requested` erases it, and `correct` with this id withdraws the request"
+    for path in user.foreign_files:
+        yield f"{path} is in the repo and is not nightfold's; it is left alone"
 
 
 @click.command()
@@ -33,19 +51,8 @@ def status(user_id: str | None, check: bool, home: Home, as_json: bool) -> None:
     if len(listed) > ROWS:
         say(f"and {len(listed) - ROWS} more; --json lists them all")
     for user in listed:
-        if user.cause:
-            again = f"next try {user.retry_at:%Y-%m-%d %H:%M} UTC" if user.retry_at else "no more tries"
-            say(f"\n{user.user} is {user.state} ({again}; `nightfold run --user {user.key}` tries now): {user.cause}")
-        if user.not_understood:
-            say(
-                f"{user.user}: {user.not_understood} of {user.messages} messages were not understood; they are searchable"
-            )
-        for request in user.forget_requests:
-            say(
-                f"{user.user} asked {request.age_days} days ago: “{request.text}” ({request.id}). It is hidden; `forget --requested` erases it"
-            )
-        for path in user.foreign_files:
-            say(f"{user.user}: {path} is in the repo and is not nightfold's; it is left alone")
+        for remark in _remarks(user):
+            say(f"{user.user}: {remark}")
     for path, cause in found.inbox_failures.items():
         say(f"inbox: {path}: {cause}")
     if found.inbox_waiting:

@@ -74,9 +74,8 @@ def run(first: date | None, last: date | None, user_id: str | None, dry_run: boo
     elif not work:
         say("Nothing is pending.")
     else:
-        say(
-            f"Consolidated {done} of {_count(work)} user-days for {len(work)} user{'s' * (len(work) > 1)}, in run {run_id}."
-        )
+        users = f"{len(work)} user{'s' * (len(work) > 1)}"
+        say(f"Consolidated {done} of {_count(work)} user-days for {users}, in run {run_id}.")
     for problem in problems:
         say(f"Error: {problem}", error=True)
     raise SystemExit(bool(problems))

@@ -37,7 +37,7 @@ def write_atomically(path: Path, content: bytes, *, replace: bool = True) -> Non
 
 
 class Database:
-    """A SQLite file with a table of JSON values. It keeps a rollback journal, because WAL does not work across hosts."""
+    """A SQLite file with a table of JSON values. It keeps a rollback journal, as WAL does not work across hosts."""
 
     schema: str
 

@@ -1,4 +1,4 @@
-"""A cache of one commit: the journal as tables, with vectors and the folded facts. Readers read this, never the work tree."""
+"""A cache of one commit: the journal as tables, with vectors and facts. Readers read this, never the work tree."""
 
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import replace

@@ -91,7 +91,8 @@ class Ledger:
             listed = {table: self._files(table) for table in TABLES}
             try:
                 with closing(self._open(listed)) as connection:
-                    result = connection.execute(sql, values)
+                    if not (result := connection.execute(sql, values)):
+                        raise InputError("the query is empty")
                     return [column[0] for column in result.description or ()], result.fetchall()
             except duckdb.Error as error:
                 if all(file.exists() for found in listed.values() for file in found):  # else compacted meanwhile

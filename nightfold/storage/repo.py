@@ -134,7 +134,8 @@ class Repo:
             yield f"reset {STAGING}\n{f'from {parent}' if parent else ''}\n".encode()
             for n, commit in enumerate(commits, 1):
                 noon, who = (commit.day - date(1970, 1, 1)).days * 86400 + 43200, f"{AUTHOR} <{ADDRESS}>"
-                yield f"commit {STAGING}\nmark :{n}\nauthor {who} {noon} +0000\ncommitter {who} {int(time.time())} +0000\n".encode()
+                yield f"commit {STAGING}\nmark :{n}\n".encode()
+                yield f"author {who} {noon} +0000\ncommitter {who} {int(time.time())} +0000\n".encode()
                 yield data(commit.message)
                 for path, text in commit.files.items():
                     yield f"D {path}\n".encode() if text is None else f"M 100644 inline {path}\n".encode() + data(text)
