@@ -11,7 +11,8 @@ import dagster as dg
 
 from nightfold.assets import checks
 from nightfold.assets.figures import daily_metadata
-from nightfold.consolidate import Report, consolidate, mark_hand_edits
+from nightfold.consolidate import NIGHTLY_SWEEP, Report, consolidate, mark_hand_edits
+from nightfold.pipelines.events import kept_open
 from nightfold.pipelines.partitions import FIRST, NIGHTLY, scope_of
 from nightfold.resources import EngineResource, HomeResource, LedgerResource
 from nightfold.scope import Work, count_shards, share_out
@@ -67,7 +68,7 @@ ASSETS: dict[str, tuple[str, set[str], list[str], str]] = {
 def plan(context: dg.OpExecutionContext, home: HomeResource) -> Iterator[dg.DynamicOutput[Work]]:
     opened, tags = home.open(), context.run.tags
     if NIGHTLY in tags:
-        mark_hand_edits(opened, all_users=True)
+        mark_hand_edits(opened, sweep=NIGHTLY_SWEEP)
     work = scope_of(tags).work(opened)
     context.log.info(f"{sum(map(len, work.values()))} days of {len(work)} users are pending")
     for n, shard in enumerate(share_out(work, count_shards(opened.settings, work))):
@@ -106,9 +107,10 @@ def report(
     if FIRST not in tags or NIGHTLY in tags:  # these partitions were asked for by name, so idle ones are reported too
         start, end = map(date.fromisoformat, context.partition_key_range)
         days |= {start + timedelta(n) for n in range((end - start).days + 1)}
-    for day, metadata in daily_metadata(opened, ledger.open(), sorted(days), total):
-        for name in ASSETS:
-            yield dg.AssetMaterialization(name, partition=str(day), metadata=metadata)
+    with kept_open(context.instance):
+        for day, metadata in daily_metadata(opened, ledger.open(), sorted(days), total):
+            for name in ASSETS:
+                yield dg.AssetMaterialization(name, partition=str(day), metadata=metadata)
     selected = {key.name for key in context.selected_asset_check_keys}
     yield from (result for result in checks.results(opened, total) if result.check_name in selected)
 

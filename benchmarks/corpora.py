@@ -2,7 +2,7 @@
 
 The data folder holds what each benchmark needs of these:
 
-    memora/PERIOD/PERSONA.tar.xz   a persona's folder from geniesinc/Memora (Apache-2.0); PERIOD is weekly, monthly or quarterly
+    memora/PERIOD/PERSONA.tar.xz   a persona's folder of geniesinc/Memora (Apache-2.0): weekly, monthly, quarterly
     locomo/locomo.json             locomo10.json of snap-research/locomo (CC BY-NC 4.0)
     prefeval/TOPIC.json            the explicit preferences of amazon-science/PrefEval (CC BY-NC 4.0)
 """

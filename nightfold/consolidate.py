@@ -25,7 +25,7 @@ from nightfold.storage.store import Store
 from nightfold.writer import writing
 
 USERS_A_FILE = 400  # users whose rows go into one file of the ledger
-SWEEP = 20_000  # files looked at for hand edits, unless a run asks for all
+SWEEP, NIGHTLY_SWEEP = 20_000, 20_000_000  # files looked at for hand edits
 
 
 @dataclass
@@ -44,7 +44,7 @@ class Report:
         self.halted = self.halted or other.halted
 
 
-def mark_hand_edits(home: Home, keys: Sequence[str] | None = None, *, all_users: bool = False) -> None:
+def mark_hand_edits(home: Home, keys: Sequence[str] | None = None, *, sweep: int = SWEEP) -> None:
     """Makes users whose repos were touched pending. In a large home each run looks at another share of them."""
     home.empty_bin()
     names, looked = list(keys or home.keys()), 0
@@ -53,7 +53,7 @@ def mark_hand_edits(home: Home, keys: Sequence[str] | None = None, *, all_users:
         edited, count = touched(User(home, key))
         if edited:
             home.pending.mark(key, datetime.now(UTC).date())
-        if (looked := looked + count) > SWEEP and not all_users:
+        if (looked := looked + count) > sweep:
             break
 
 

@@ -118,7 +118,8 @@ class Settings(BaseSettings):
 
     @property
     def processes(self) -> int:
-        return self.workers or os.cpu_count() or 1
+        """One more than the cores: each waits for the disk at times, and a few large users rarely divide evenly."""
+        return self.workers or (os.cpu_count() or 1) + 1
 
     @property
     def shards(self) -> int:

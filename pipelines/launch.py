@@ -13,6 +13,7 @@ from filelock import FileLock
 
 from nightfold.errors import InputError
 from nightfold.pipelines.building import job_for
+from nightfold.pipelines.events import kept_open
 from nightfold.pipelines.partitions import tags_of
 from nightfold.scope import Scope, Work
 from nightfold.settings import Settings
@@ -53,6 +54,7 @@ def run(home: Home, scope: Scope, work: Work) -> tuple[str, list[str]]:
     config = {"loggers": {"console": {"config": {"log_level": "CRITICAL"}}}}
     with (
         instance_of(home) as instance,
+        kept_open(instance),
         dg.execute_job(job, instance, run_config=config, tags=tags_of(scope, work)) as result,
     ):
         errors = [event.step_failure_data.error for event in result.get_step_failure_events()]

@@ -65,7 +65,8 @@ def servers():
             running(programs / "postgres", "-D", "db", "-F", "-k", "", *local, stop=signal.SIGINT, **owner)
         )
         stack.enter_context(running("redis-server", "--bind", "127.0.0.1", "--port", redis, "--save", "", cwd=folder))
-        eventually(lambda: subprocess.run([programs / "pg_isready", "-U", "tests", "-d", "postgres", *local]).returncode == 0)
+        ready = [programs / "pg_isready", "-U", "tests", "-d", "postgres", *local]
+        eventually(lambda: subprocess.run(ready).returncode == 0)
         yield {
             "broker": f"redis://127.0.0.1:{redis}/0",
             "postgres": f"postgresql://tests@127.0.0.1:{postgres}/postgres",

@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import UTC, date, datetime, timedelta
-from functools import cached_property
+from functools import cache, cached_property
 from pathlib import Path
 from statistics import median
 from typing import Any, NamedTuple
@@ -20,6 +20,7 @@ import corpora
 from nightfold.consolidate import consolidate
 from nightfold.engines import Engine, load_engine
 from nightfold.log import Line
+from nightfold.settings import Settings
 from nightfold.storage.home import Home
 
 NIGHTFOLD = Path(sys.executable).with_name("nightfold")
@@ -58,11 +59,16 @@ def middle(costs: Iterable[Cost]) -> Cost:
     return Cost(*map(median, zip(*costs, strict=True)))
 
 
+@cache
+def _warm_engine() -> Engine:
+    return load_engine(Settings())
+
+
 def fold(home: Home, engine: Engine | None = None) -> Cost:
     """Consolidates what is pending without Dagster, whose start-up would hide small differences."""
 
     def work() -> None:
-        report = consolidate(home, engine or load_engine(home.settings), home.pending.due(), "benchmark")
+        report = consolidate(home, engine or _warm_engine(), home.pending.due(), "benchmark")
         assert not (report.failed or report.halted), report
 
     return timed(work)

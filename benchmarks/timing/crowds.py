@@ -17,6 +17,7 @@ from nightfold.engines.embedded.engine import EmbeddedEngine
 from nightfold.model import Episode
 from nightfold.pipelines.building import build
 from nightfold.pipelines.launch import instance_of
+from nightfold.resources import HomeResource
 from nightfold.storage.home import Home
 from nightfold.storage.repo import MAIN
 from timing.bench import DAILY, YESTERDAY, Bench, Cost, command, fold, middle, serving, timed, wait_for
@@ -104,11 +105,11 @@ def overhead(bench: Bench) -> Iterator[str]:
 
 
 def _tick(home: Home) -> Cost:
-    definitions = build(home)
+    definitions, resources = build(home), {"home": HomeResource(path=str(home.path))}
 
     def work() -> None:
         for sensor in map(definitions.resolve_sensor_def, ("new_files", "pending_days")):
-            sensor.evaluate_tick(dg.build_sensor_context(instance, definitions=definitions, sensor_name=sensor.name))
+            sensor.evaluate_tick(dg.build_sensor_context(instance, definitions=definitions, resources=resources))
 
     with instance_of(home) as instance:
         return middle(timed(work) for _ in range(9))

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from datetime import date, timedelta
 from functools import partial
+from statistics import mean
 
 from nightfold.pipelines.building import job_for
 from nightfold.pipelines.launch import instance_of
@@ -56,10 +57,11 @@ def backfill(bench: Bench) -> Iterator[str]:
     for home in whole, single:
         bench.feed(home, bench.made_up(1, count))
     ranged = command(whole, "run", "--from", days[0], "--to", days[-1])
-    each = [_in_process(single, day, day).wall for day in days[: SINGLE_RUNS + 1]][1:]  # the first loads the engine
-    all_days = sum(each) / len(each) * count
+    each = [_in_process(single, day, day) for day in days[: SINGLE_RUNS + 1]][1:]  # the first loads the engine
+    wall, cpu, _ = (mean(figures) * count for figures in zip(*each, strict=True))
     yield f"{count} days as one `nightfold run`: {ranged}"
-    yield f"as a run a day, extrapolated from {len(each)}: {all_days:.0f} s; the backfill is {all_days / ranged.wall:.1f}x as fast"
+    yield f"as a run a day, extrapolated from {len(each)}: {wall:.0f} s"
+    yield f"the backfill is {wall / ranged.wall:.1f}x as fast; CPU {cpu / ranged.cpu:.1f}x"
 
     def ends(name: str, first: date) -> Home:
         home = bench.home(name)

@@ -100,4 +100,4 @@ def reads(bench: Bench) -> Iterator[str]:
             yield f"  {name:13}" + "".join(f"{read:>9} {taken * 1000:6.1f} ms" for read, taken in seconds.items())
         if bench.mem0 and home is small:
             ours, theirs = table["Python"]["search"], bench.peer(chat)["search"]
-            yield f"  mem0 searches in {theirs * 1000:.1f} ms without its embedder; Python is {theirs / ours:.1f}x as fast"
+            yield f"  mem0 searches in {theirs * 1000:.1f} ms, embedder aside; Python is {theirs / ours:.1f}x as fast"

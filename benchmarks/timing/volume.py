@@ -29,7 +29,7 @@ def throughput(bench: Bench) -> Iterator[str]:
         chat = replace(next(corpora.locomo(bench.data)), questions=[])
         for name, person in ("Memora", sample), ("LoCoMo", chat):
             theirs = bench.peer(person)["messages a second"]
-            yield f"mem0 on {len(person.lines):,} messages of {name}: {theirs:,.0f} messages/s; ours is {rate / theirs:.2f}x"
+            yield f"mem0 on {len(person.lines):,} of {name}: {theirs:,.0f} messages/s; ours is {rate / theirs:.2f}x"
 
 
 def scaling(bench: Bench) -> Iterator[str]:
@@ -48,6 +48,7 @@ def scaling(bench: Bench) -> Iterator[str]:
         small, large = cost(**{name: size}), cost(**{name: size * 10})
         net = (large.cpu - least.cpu) / (small.cpu - least.cpu)
         yield (
-            f"{size:,} to {size * 10:,} {label}: {small.wall:.1f} to {large.wall:.1f} s, {large.wall / small.wall:.1f}x; "
-            f"CPU beyond start-up {net:.1f}x; {small.megabytes:.0f} to {large.megabytes:.0f} MB"
+            f"{size:,} to {size * 10:,} {label}: {small.wall:.1f} to {large.wall:.1f} s, "
+            f"{large.wall / small.wall:.1f}x; CPU beyond start-up {net:.1f}x; "
+            f"{small.megabytes:.0f} to {large.megabytes:.0f} MB"
         )

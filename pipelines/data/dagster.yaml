@@ -3,6 +3,8 @@ telemetry:
   enabled: false
 nux:
   enabled: false
+python_logs:
+  python_log_level: INFO  # or each step's process prints its start on the terminal
 concurrency:
   runs:
     max_concurrent_runs: 4
