@@ -28,7 +28,9 @@ class Network:
             raise HaltError(f"{encoder.model} is not {MODEL} of huggingface.co/{REPOSITORY} at {REVISION}")
         options = session_options()
         options.add_external_initializers_from_files_in_memory([ENCODER_FILE], [self._borrowed], [len(self._borrowed)])
-        self._session = onnxruntime.InferenceSession((files(__package__) / "data" / FILE).read_bytes(), options)
+        graph = (files(__package__) / "data" / FILE).read_bytes()
+        # The fused SkipLayerNormalization is far slower on a CPU than the two operators that it stands for.
+        self._session = onnxruntime.InferenceSession(graph, options, disabled_optimizers=["SkipLayerNormFusion"])
 
     def run(self, shown: Input) -> Odds:
         """For each token, the exponent of each class's score; `chances` turns a head's into probabilities."""
