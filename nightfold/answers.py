@@ -101,7 +101,7 @@ class Answers:
         for observation in [*stated, *(o for o in observed if not any(_restates(o, kept, said) for kept in stated))]:
             found[observation.sources[0].key].append(observation)
         kept: dict[str, Observation] = {}
-        digests = []
+        digests: list[Digest] = []
         for episode in cut(messages):
             observations = _of_episode(episode, found)
             kept |= {observation.id: observation for observation in observations}

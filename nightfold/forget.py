@@ -17,8 +17,8 @@ from msgspec.structs import replace
 
 from nightfold.consolidate import settle
 from nightfold.errors import InputError
-from nightfold.model import FORGOTTEN, PERSON, Message, Observation, Relation, Sentence, short_hash
-from nightfold.phrases import Phrase, blank, mentions, plain, words
+from nightfold.model import DIRECT, FORGOTTEN, PERSON, Message, Observation, Relation, Sentence, short_hash
+from nightfold.phrases import Phrase, blank, mentions, particulars, plain, words
 from nightfold.reading import View
 from nightfold.storage.disk import AMONG, as_json
 from nightfold.storage.home import User
@@ -93,7 +93,7 @@ def _described(plan: _Plan, writer: Writer) -> Erasure:
     user, phrases = writer.user, plan.selection.phrases
     beyond = [OUT_OF_REACH, *_remotes(user), *_foreign(user, writer.index)]
     beyond += ["the user's id, which only `forget --all` removes"] * mentions(user.id, phrases)
-    for thing in dict.fromkeys(o.about for o in plan.things):
+    for thing in dict.fromkeys(name for o in plan.things for name in (o.about, *particulars(o))):
         if count := sum(_names(text, [thing]) for text in plan.left):
             beyond.append(f"“{thing}” in {count} more messages; --text erases words wherever they are")
     if parts := [plain(phrase).strip() for phrase in phrases]:
@@ -170,16 +170,14 @@ def _plan(store: Store, selection: Selection, chosen: set[str]) -> _Plan:
                 text = messages[o.sources[0].key].text
                 spans[o.sources[0].key] += (found.span() for found in re.finditer(re.escape(o.quote), text))
     for key, message in messages.items():
-        names = {name: FORGOTTEN if key in whole else plan.blanked(getattr(message, name)) for name in _NAMES}
-        left = replace(
-            message,
-            text=blank(message.text, spans.get(key, ())),
-            **names | ({"channel": message.channel} if key in whole else {}),
-        )
+        names = {name: plan.blanked(getattr(message, name)) for name in _NAMES if message.channel != DIRECT}
+        if key in whole:
+            names |= dict.fromkeys(("conversation", "id", "speaker"), FORGOTTEN)
+        left = replace(message, text=blank(message.text, spans.get(key, ())), **names)
         plan.left.append(left.text)
         if left != message:
             plan.messages[key] = left
-            plan.passages += [message.text] if key in spans else []
+            plan.passages.append(message.text if key in spans else f"the names on a message of {message.day}")
     return plan
 
 
@@ -192,7 +190,8 @@ def _names(text: str, things: Sequence[str]) -> bool:
 def _echoes(
     things: Sequence[Observation], messages: Iterable[Message], others: Sequence[Observation]
 ) -> Iterable[tuple[str, tuple[int, int]]]:
-    """Where else a fact's thing is named: in its conversation, and later by the assistant if it is an attribute."""
+    """Where else a fact's thing is named: in its conversation, and later if it identifies the user."""
+    exact = {o.id: particulars(o) for o in things}
     for message in messages if things else ():
         person = message.role in ("user", "contact")
         abouts = [
@@ -201,6 +200,7 @@ def _echoes(
             if (o.sources[0].conversation, o.day) == (message.conversation, message.day)
             or (not person and o.topic in ATTRIBUTES and o.time <= message.time)
         ]
+        abouts += [name for o in things if o.time <= message.time for name in exact[o.id]]
         if not _names(message.text, abouts):
             continue
         if not person:

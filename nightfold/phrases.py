@@ -1,22 +1,31 @@
 """Finds a phrase that is to be forgotten: by its words, or by a mark that does not hold them."""
 
+import calendar
 import hashlib
 import re
 import secrets
 import unicodedata
 from collections.abc import Iterable
 from datetime import datetime
-from itertools import accumulate
+from itertools import accumulate, takewhile
 
 from msgspec import Struct
 
-from nightfold.model import FORGOTTEN
+from nightfold.model import FORGOTTEN, Observation
+from nightfold.vocabulary import STOP_WORDS
 
 UNSPACED = "\u0e00-\u0eff\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af"  # scripts that put no space between words
 # Accents, and the vowel signs of Hebrew, Arabic and the scripts of India, which `\w` leaves out.
 _MARKS = "".join(c for c in map(chr, range(0x300, 0xE00)) if unicodedata.category(c).startswith("M"))
 _WORD = re.compile(rf"[{UNSPACED}]|\d+|(?:[^\W\d_{UNSPACED}][{_MARKS}]*)+")
 JOINED = 7  # letters and digits from which a phrase is too long to be other words run together, as "it's am" has "Sam"
+_PARTICULAR = re.compile(
+    r"""(?<![\w.+-])[\w.+-]+@[\w.-]+\w
+    | (?:(?<=\ )[A-ZÀ-Þ]\w+[ -])? \b\w*\d\w* (?:[ ()./-]{1,2}\w*\d\w*)*   # a number, perhaps after its street
+      (?: (?:\ [A-ZÀ-Þ]\w+)+ | (?<!\d{4})(?P<plain>(?:\ [a-z]+){1,2}) )?    # or before it""",
+    re.VERBOSE,
+)
+_DATED = re.compile(rf"\d{{4}}-\d\d-\d\d|\b(?:{'|'.join(calendar.month_name[1:])})\b|^(?:19|20)\d\d\b", re.IGNORECASE)
 
 
 def plain(text: str) -> str:
@@ -66,6 +75,16 @@ def mentions(text: str, phrases: Iterable[str]) -> bool:
     wanted = list(phrases)
     letters = "".join(words(text)) if wanted else ""
     return any("".join(words(phrase)) in letters and Phrase.of(phrase).spans(text) for phrase in wanted)
+
+
+def particulars(said: Observation) -> list[str]:
+    """What gives a statement away wherever it is repeated: a street address, a long number, an email address."""
+    found = []
+    for match in _PARTICULAR.finditer(said.quote if said.kind not in ("measurement", "summary") else ""):
+        tail = match["plain"] or ""
+        kept = takewhile(lambda word: word not in STOP_WORDS, tail.split())
+        found.append(" ".join([match[0].removesuffix(tail), *kept]))
+    return [text for text in found if len("".join(words(text))) >= JOINED and not _DATED.search(text)]
 
 
 def blank(text: str, spans: Iterable[tuple[int, int]]) -> str:

@@ -169,8 +169,8 @@ class Writer:
         """Replaces the whole history with one made from the store, a commit a day, if that is scheduled."""
         if not (plan := (store := self.store).get("replay")):
             return
-        answers, today, steps = Answers(self.user, store, None, store.edition, self.run), store.now().date(), []
-        days = sorted(map(date.fromisoformat, plan["runs"]))
+        answers, today = Answers(self.user, store, None, store.edition, self.run), store.now().date()
+        days, steps = sorted(map(date.fromisoformat, plan["runs"])), list[Step]()
         with Index(None) as scratch:
             advance = Advance(answers, scratch)
             for day in days:

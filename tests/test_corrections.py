@@ -226,6 +226,13 @@ def test_edits_in_a_row_on_any_page_down_to_the_last_bullet(say, run, home, monk
     assert list(examine(home)) == []
 
 
+def test_a_bullet_may_be_wrapped_with_or_without_an_indent(memory, run):
+    edit(memory, DINING, "- Loves curry. ", "- Loves\ngreen curry.\n")
+    edit(memory, DINING, "- Loves figs ", "\n- Loves figs\n  ")
+    run()
+    assert [text for text in current(memory) if "Loves" in text] == ["Loves figs & *dates*.", "Loves green curry."]
+
+
 def test_a_task_written_down_as_done_is_done(memory, run):
     edit(memory, "workstreams/active/home.md", "## Pending\n", "## Pending\n- [x] Paint the fence\n")
     run()

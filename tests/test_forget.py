@@ -243,3 +243,31 @@ def test_a_fact_goes_from_what_the_assistant_said_of_it_in_other_words(say, run,
     cli("forget", "ada", "--fact", Memory("ada").facts()[0].id, "--yes")
     assert places_holding("passport", home.path) == set()
     assert places_holding("sunny", home.path)
+
+
+@pytest.mark.parametrize(
+    ("said", "value"),
+    [
+        ("The address is 14 Quillfeather Lane, Bergen.", "14 Quillfeather Lane"),
+        ("lives at 14 quillfeather lane since 3 March 2026", "14 quillfeather lane"),
+        ("The address is Storgata 14b in town.", "Storgata 14b"),
+        ("The number is 555 0142 now.", "555 0142"),
+        ("Write to a.quill@mail.no.", "a.quill@mail.no"),
+    ],
+)
+def test_a_request_also_covers_later_echoes_of_the_value(say, run, cli, home, said, value):
+    say("2026-05-01", f"{said} {{about=details}}")
+    say("2026-05-02", f"I gave the shop {value}. They open on 3 March 2026.", "assistant")
+    say("2026-05-03", "Forget them. {kind=forget; about=details}")
+    run()
+    memory = Memory("ada")
+    assert not [path for path, text in notes(memory.path).items() if value in text]
+    assert not any(value in hit.text for hit in memory.search(f"shop {value}"))
+    cli("forget", "ada", "--requested", "--yes")
+    assert places_holding(value, home.path) == set()
+    assert "They open on 3 March 2026." in memory.search("when do they open")[0].text
+
+
+def test_forgetting_the_word_memory_leaves_what_was_told_directly(memory, cli):
+    cli("remember", "ada", "I row")
+    assert "Nothing stored matches" in cli("forget", "ada", "--text", "memory", "--yes").output

@@ -16,6 +16,8 @@ _CITED = re.compile(
     r"\s*\((?:owner: (?P<details>[^;]*); )?(?P<links>\[\d{4}-\d\d-\d\d\]\([^)]*\)(?:, \[[\d-]+\]\([^)]*\))*)\)"
 )
 _LINK = re.compile(r"(?<!\\)\[([^\]]*)\]\([^)]*\.md\)")
+# A line goes on the one before if it is indented, or if a bullet's dated link is still to come.
+_WRAP = re.compile(r"\n(?![ \t]*[-*+]\s)(?:[ \t]+(?=\S)|(?=(?:.+\n(?![ \t]*[-*+]\s)){0,20}.*\[\d{4}-\d\d-\d\d\]\())")
 ALIKE = 55  # of 100: a new bullet this close to a deleted one is a rewording of it
 
 
@@ -56,7 +58,7 @@ def _plain(text: str) -> str:
 def _split(body: str) -> tuple[list[Bullet], list[str]]:
     """Bullets, with any lines that an editor wrapped joined again, and all other text."""
     bullets, rest = [], [""]
-    for line in re.sub(r"\n[ \t]+(?![-*+]\s)(?=\S)", " ", body).splitlines():
+    for line in _WRAP.sub(" ", body).splitlines():
         if bullet := _bullet(line, rest[-1]):
             bullets.append(bullet)
         elif line.strip(" \t-*+"):

@@ -12,6 +12,7 @@ from nightfold.neighbours import Row, Traits
 from nightfold.notes.days import Recap, Veil
 from nightfold.notes.layout import FOLDERS
 from nightfold.people import Mention, mentions_in
+from nightfold.phrases import particulars
 from nightfold.storage.disk import AMONG, Database, as_json
 from nightfold.storage.store import decode_observation
 
@@ -110,7 +111,7 @@ class Index(Database):
     def veil(self) -> Veil:
         withheld = self.observations("withheld IN ('struck', 'hidden')")  # IS NOT NULL would scan the whole table
         hidden = self.observations("withheld = 'hidden'")
-        phrases = sorted({o.about for o in hidden if o.kind != "forget" and o.about})
+        phrases = sorted({name for o in hidden if o.kind != "forget" for name in (o.about, *particulars(o)) if name})
         return Veil(frozenset(o.id for o in withheld), frozenset(o.sources[0].key for o in hidden), tuple(phrases))
 
     def recaps(self, day: date, veil: Veil) -> list[Recap]:
