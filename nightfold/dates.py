@@ -10,12 +10,12 @@ from dateutil.relativedelta import MO, SA, relativedelta, weekday
 
 _CALENDAR = parser.parserinfo()
 MONTH = r"(?:jan(?:uary)?|feb(?:ruary)?|mar(?:ch)?|apr(?:il)?|may|june?|july?|aug(?:ust)?|sep(?:t|tember)?|oct(?:ober)?|nov(?:ember)?|dec(?:ember)?)"
-_WEEKDAY = r"(?:(?:mon|tues|wednes|thurs|fri|satur|sun)day|mon|tues?|weds?|thu(?:rs?)?|fri|(?<=on )sat|(?<=on )sun|(?<=this )sat|(?<=next )sat)"
+_WEEKDAY = r"(?:(?:mon|tues|wednes|thurs|fri|satur|sun)day|mon|tues?|weds?|thu(?:rs?)?|fri|(?<=on[ ])sat|(?<=on[ ])sun|(?<=this[ ])sat|(?<=next[ ])sat)"
 _NTH = r"\d{1,2}(?:st|nd|rd|th)?"
 COUNTS = {
     word: n for n, word in enumerate("zero one two three four five six seven eight nine ten eleven twelve".split())
 }
-_COUNT = rf"(?:\d{{1,3}}|(?:a )?couple(?: of)?|(?:a )?few|an?|{'|'.join(COUNTS)})"
+_COUNT = rf"(?:\d{{1,3}}|(?:a[ ])?couple(?:[ ]of)?|(?:a[ ])?few|an?|{'|'.join(COUNTS)})"
 _UNIT = r"(?:day|week|fortnight|month|year)"
 _NEAR = {
     "today": 0,
@@ -37,7 +37,7 @@ _EXPRESSION = re.compile(
     | (?:earlier\ |later\ )?(?P<near>{"|".join(_NEAR).replace(" ", "[ ]")}|this\ (?:morning|afternoon|evening))(?:\ (?:morning|afternoon|evening|night))?
     | (?:(?P<which>this\ coming|this\ past|this|next|last|coming)\ )?(?P<weekday>{_WEEKDAY})(?:\ (?P<week>next|last)\ week)?
     | (?P<end>(?:the\ )?end\ of\ )?(?:earlier\ |later\ )?(?P<shift>this\ past|this|next|last|the(?=\ weekend)|(?<=of\ )the|(?<=of\ ))\ ?(?P<period>weekend|week|month|year)
-    | (?:(?<=in\ )(?P<ahead>{_COUNT})\ (?P<ahead_unit>{_UNIT})s?(?:'?\ time)?|(?P<count>{_COUNT})\ (?P<unit>{_UNIT})s?\ (?P<direction>ago|back|from\ (?:now|today)))
+    | (?:(?<=in\ )(?P<ahead>{_COUNT})\ (?P<ahead_unit>{_UNIT})s?(?:'?\ time)?|(?:about\ |around\ )?(?P<count>{_COUNT})\ (?P<unit>{_UNIT})s?\ (?P<direction>ago|back|from\ (?:now|today)))
     | (?<=\w\ )the\ (?P<nth>\d{{1,2}})(?:st|nd|rd|th)(?!\ (?!at|and|for|to|so|with|in)\w)
     | (?:(?<=in\ )|(?<=by\ )|(?<=until\ )|(?P<turn>this|next|last)\ )(?P<month>{MONTH})(?P<month_year>\ (?:19|20)\d\d)?
     )(?![\w/-]|'s\b)""",
@@ -140,7 +140,9 @@ def _resolve(match: re.Match[str], said: date, future: bool) -> tuple[date, str]
         number = (
             int(count) if count.isdigit() else COUNTS.get(count, 2 if "couple" in count else 3 if "few" in count else 1)
         )
-        grain = unit if unit in ("month", "year") else "day"
+        grain = (
+            unit if unit in ("month", "year") or (unit == "week" and ("few" in count or "couple" in count)) else "day"
+        )
         return _start(
             said + _steps(-number if part.get("direction") in ("ago", "back") else number, unit), grain
         ), grain

@@ -138,11 +138,14 @@ class Neighbourhood:
         close, newest = ranked[scores[ranked] >= FLOOR], np.argsort(-order[found])
         reach = 10 if family[n] == _FORGET else 1
         chosen = {
-            *self._distinct(found, close, NEAREST * reach),
-            *self._distinct(found, close[day[found[close]] >= day[n] - RECENT_DAYS], RECENT),
             *self._distinct(found, newest[namesake[newest]], NAMESAKES * reach),
             *self._distinct(found, newest[alike[newest]], NAMESAKES * reach),
         }
+        # Tasks have places of their own, or earlier reports of finishing a recurring one would crowd out the open one.
+        tasks = family[found[close]] == _TASK
+        for group in (close[tasks], close[~tasks]):
+            chosen.update(self._distinct(found, group, NEAREST * reach))
+            chosen.update(self._distinct(found, group[day[found[group]] >= day[n] - RECENT_DAYS], RECENT))
         return [self.ids[found[k]] for k in sorted(chosen, key=lambda k: (-scores[k], -order[found[k]]))]
 
     def _distinct(self, found: np.ndarray, ranked: np.ndarray, count: int) -> list[int]:

@@ -82,6 +82,11 @@ def restate(text: str, voice: Voice) -> str:
             found["adverbs"],
             found["verb"] or "",
         )
+        if re.search(
+            r"\b(?:my|our) (?:\w+ ){1,2}and $", found.string[: found.start()], re.IGNORECASE
+        ):  # "my kids and I"
+            helper = "are" if helper == "am" else helper
+            return " ".join(filter(None, [voice.name, helper, adverbs.strip(), verb]))
         if not first:
             helper, verb = (
                 "are" if helper == "am" else helper,
@@ -91,6 +96,7 @@ def restate(text: str, voice: Voice) -> str:
             helper = _SINGULAR.get(helper, helper)
         elif verb:
             verb = _singular(verb.lower())
+        adverbs = re.sub(r" (?:all|both)\b", "", adverbs) if first else adverbs
         subject = "they" if not first else "" if at_start and voice.implied else voice.name
         return " ".join(filter(None, [subject, helper, adverbs.strip(), _THEY.get(verb, verb)]))
 

@@ -65,6 +65,8 @@ def test_a_short_answer_is_joined_to_its_question(question, answer, yes, whole):
         ("last week", False, "05-25", "05-31"),
         ("by the end of next month", True, "07-31", "07-31"),
         ("in two weeks", True, "06-17", "06-17"),
+        ("about a few weeks ago", False, "05-11", "05-17"),
+        ("on Sat", True, "06-06", "06-06"),
         ("3 days ago", False, "05-31", "05-31"),
         ("on Sat 20th of July", True, "07-20", "07-20"),
         ("due by the 1st", True, "07-01", "07-01"),

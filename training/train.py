@@ -23,7 +23,7 @@ from variation import Variation, mirrored
 
 from examples import Lesson, message_lesson, pair_lesson
 from nightfold.digest import sentences
-from nightfold.encoder import load_encoder
+from nightfold.encoder import TOKENIZER, load_encoder, locate
 from nightfold.engines.embedded import screen
 from nightfold.engines.embedded.inputs import COLUMNS, Inputs
 
@@ -75,6 +75,10 @@ def train_screen(own: Sequence[Example], borrowed: Sequence[Example], out: Path)
         saved["floors"][speaker] = int((floor - model.intercept_[0]) * 20)
         print(f"screen, {speaker}: passes {np.mean(unseen[~claimed] >= floor):.1%} of sentences without a claim")
     words = Counter(word for example in [*own, *borrowed] for word in set(screen.words_of(example.text)))
+    vocabulary = json.loads(locate(TOKENIZER, None).read_bytes())["model"]["vocab"]
+    words.update(
+        {word: 8 for word in vocabulary if len(word) > 4 and word.isalpha()}
+    )  # the encoder's whole words are English
     english = sorted(word for word, count in words.items() if count >= 8 and word.isascii())
     (out / screen.FILE).write_bytes(
         gzip.compress(json.dumps({**saved, "english": english}, separators=(",", ":")).encode(), mtime=0)
@@ -155,7 +159,8 @@ def main() -> None:
             turned for pair in pairs if pair.verdict == "ends" and chance.random() < 0.1 and (turned := mirrored(pair))
         ]
         lessons += [
-            pair_lesson(inputs, pair) for pair in [*both, *variation.pairs(1200), *chance.sample(task_pairs, 1200)]
+            pair_lesson(inputs, pair)
+            for pair in [*both, *variation.pairs(700), *variation.strangers(2200), *chance.sample(task_pairs, 1200)]
         ]
         steps, totals = list(batches(lessons, chance)), Counter[str]()
         for n, (ids, features, right) in enumerate(steps):

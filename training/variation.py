@@ -8,6 +8,8 @@ from dataclasses import replace
 
 from markup import Example, Marked, Pair, Span
 
+from nightfold.vocabulary import TOPICS
+
 _JOINTS = [
     " and ",
     " and ",
@@ -66,6 +68,13 @@ class Variation:
         self._whole = [
             e for e in claims if len(e.text) < 60 and re.match(r"(?:i|my|we|our|always|never)\b", e.text, re.IGNORECASE)
         ]
+        self._by_topic: dict[str | None, list[Example]] = defaultdict(list)
+        for example in (
+            _bare(e, c) for e in examples for c in e.claims if not (e.assistant or c.referents or c.answer)
+        ):
+            claim = example.claims[0]
+            if claim.label not in ("measure", "forget") and claim.topic in TOPICS and set(claim.parts) == {"about"}:
+                self._by_topic[claim.topic].append(example)
         self._tastes = [e for e in self._whole if e.claims[0].label in _TASTES and len(e.text) < 45]
         self._by_kind: dict[tuple[str, str | None], list[Example]] = defaultdict(list)
         for example in self._whole:
@@ -113,13 +122,12 @@ class Variation:
             yield first if chance.random() < 0.25 else _joined(first, joint, second)
 
     def pairs(self, count: int) -> Iterator[Pair]:
-        """Verdicts that follow from the labels: a new value of one attribute or one number, and two things of a kind."""
+        """Verdicts that follow from the labels: a new value of one attribute or one number."""
         chance = self._chance
         numbered = [
             e.text for e in self._whole if e.claims[0].label in ("fact", "rule") and re.search(r"\b\d{2,}", e.text)
         ]
-        kinds = [kind for kind, found in self._by_kind.items() for _ in found if kind[0] in ("task", "plan", "rule")]
-        for _ in range(count // 3):
+        for _ in range(count // 2):
             old, new = chance.sample(self._by_kind["fact", chance.choice(_ONE_VALUE[:2] * 2 + _ONE_VALUE[:5])], 2)
             if _thing(old).lower() != _thing(new).lower():
                 yield Pair("replaces", ("fact", old.text), ("fact", new.text))
@@ -141,14 +149,18 @@ class Variation:
                     ("fact", text),
                     ("fact", re.sub(r"\b\d{2,}", lambda n: str(int(n[0]) + chance.randrange(1, 60)), text, count=1)),
                 )
-            kind = chance.choice(kinds)
-            later = chance.choice(
-                self._by_kind.get((label := chance.choice([kind[0], "over", "event"]), kind[1])) or [None]
-            )  # type: ignore[list-item]
-            if later and not set(re.findall(r"\w{4,}", _thing(later))) & set(
-                re.findall(r"\w{4,}", (earlier := chance.choice(self._by_kind[kind])).text)
-            ):
-                yield Pair("unrelated", (kind[0], earlier.text), (label, later.text))
+
+    def strangers(self, count: int) -> Iterator[Pair]:
+        """Claims from different lines on one topic, which name different things: most pairs in a real memory are such."""
+        pool = [example for found in self._by_topic.values() for example in found]
+        for earlier in self._chance.sample(pool, count):
+            later = self._chance.choice(self._by_topic[earlier.claims[0].topic])
+            if not _words(_thing(earlier)) & _words(_thing(later)):
+                yield Pair("unrelated", (earlier.claims[0].label, earlier.text), (later.claims[0].label, later.text))
+
+
+def _words(text: str) -> set[str]:
+    return set(re.findall(r"\b\w{4}", text.lower()))
 
 
 def mirrored(pair: Pair) -> Pair | None:

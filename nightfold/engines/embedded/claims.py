@@ -6,11 +6,13 @@ from dataclasses import replace
 from datetime import date, timedelta
 
 from nightfold.amounts import find_amounts
-from nightfold.dates import anchored, find_days
+from nightfold.dates import When, anchored, find_days
 from nightfold.digest import sentences
 from nightfold.engines.embedded.tagging import Tagged
 from nightfold.fold import FINDINGS
 from nightfold.model import USER, Aside, Kind, Message, Observation, Stance, observation_id
+from nightfold.phrases import words
+from nightfold.vocabulary import STOP_WORDS
 from nightfold.voice import Voice, answered, as_sentence, restate
 
 NAME = "embedded"
@@ -31,14 +33,24 @@ KINDS: dict[str, Kind | Aside] = {
 _STANCES: dict[str, Stance] = {"like": "like", "dislike": "dislike"}
 _SELF = re.compile(r"\b(?:i|im|ive|my|me|we|our|us)\b", re.IGNORECASE)
 _NICKNAME = re.compile(
-    r"""(?:goes by|calls? (?:him|her|them)|aka|known as|nickname is|\()\s*["'“]?([A-Z]\w+)(?![\w ]*\w\))"""
+    r"""(?:goes by|calls? (?:him|her|them)|aka|known as|nickname is) ["'“]?([A-Z]\w+)|([A-Z]\w+)["'”]? (?:for short|to (?:us|me|friends)\b)"""
 )
-# It opens with a word that points at something else, and holds no name or number that would say what.
+# It leans on a word that points at something else, and holds no name or number that would say what.
 _DANGLING = re.compile(
-    r"(?i:they|their|(?:it|that|this|which)(?:['’]s| is| was| \w+ed| just| really| all))\b(?!.*(?:\d| [A-Z]\w))"
+    r"""(?i:they|their|here['’]s|(?:it|that|this|which)(?:['’]s|[ ](?:is|was|\w+ed|just|really|all))
+    |(?:i|we)(?:['’]ve)?[ ](?:\w+ly[ ]|just[ ])?(?!find|found|make|like|love|hate|prefer|want)\w+[ ](?:it|them|this(?![ ]\w))
+    )\b(?!.*(?:\d|[ ][A-Z]\w))""",
+    re.VERBOSE,
 )
+_TRAILING = re.compile(r"(?:,? (?:when|and|but|so|because|that|which|a|the|lately(?<=but lately)))+$")
+_BARE_WEEKDAY = re.compile(r"(?:\w+ )?(?<!last )(?<!next )(?<!this )(?:mon|tue|wed|thu|fri|sat|sun)\w*", re.IGNORECASE)
+_AHEAD = ("plan", "state", "task", "doing", "delegate", "promise", "decision")
 _PADDING = re.compile(
     r"\b(?:actually|honestly|definitely|literally|also)\b,? |, (?:actually|honestly)(?=,|$)|(?<=^I )(?:have to (?:say|admit),? I )",
+    re.IGNORECASE,
+)
+_ERASING = re.compile(
+    r"forg[eo]t|erase|delet|remov|wipe|scrub|purge|memor|remember|record|stor(?:e|ing)|sav(?:e|ing)|keep|unlearn",
     re.IGNORECASE,
 )
 _TO_DO = re.compile(
@@ -109,64 +121,73 @@ def _resolved(claim: Tagged, previous: Message | None) -> str | None:
     return text
 
 
-def _observation(claim: Tagged, message: Message, previous: Message | None, nth: int) -> Observation | None:
-    label, own = claim.label, not (claim.person or claim.relation or claim.person_pronoun)
-    if (said := _resolved(claim, previous)) is None:
-        return None
-    future = label in ("plan", "state", "task", "doing", "delegate", "promise", "decision", "rule")
-    days = find_days(said, message.day, future=future) if label not in ("rule", "keep", "like", "dislike") else []
-    if label == "fact":  # a lasting fact is dated only by words that are sure to mean one day
-        days = [
-            when
-            for when in days
-            if when.relative
-            and not re.search(r"day$", said[slice(*when.span)].replace("today", "").replace("yesterday", ""), re.I)
-        ]
-    when = (max(days, key=lambda found: found.first) if future else days[0]) if days else None
-    if when and label in ("event", "plan") and not when.first <= message.day <= when.last:
-        label = "plan" if when.first > message.day else "event"
-    happens = (
-        when.first if when and label not in ("over", "state") and (when.grain != "year" or label == "plan") else None
-    )
-    if when and label in ("task", "doing", "delegate", "promise"):
-        happens = when.last if when.last >= message.day and (label != "doing" or when.first > message.day) else None
-    expires: date | None = None
-    if label in UNDATED:
-        expires = (
-            when.last
-            if when and when.last >= message.day + timedelta(label == "state")
-            else message.day + UNDATED[label]
-        ) + timedelta(1)
-    value = unit = None
-    if label == "measure":
-        amounts = [amount for amount in find_amounts(said) if amount.unit] or find_amounts(said)
-        if not amounts:
-            label = "event"
-        else:
-            amount = amounts[0]
-            value, unit, happens = amount.value, amount.unit, happens or message.day
+def _days(said: str, label: str, today: date) -> list[When]:
+    if label in ("rule", "keep"):
+        return []
+    days = find_days(said, today, future=label in _AHEAD)
+    if label in ("fact", "like", "dislike"):  # "on Friday" may mean every Friday, and "June 5" every year
+        return [when for when in days if when.relative and not _BARE_WEEKDAY.fullmatch(said[slice(*when.span)])]
+    return days
 
-    subject, relation, speaker = claim.person if not own else USER, claim.relation, "the user"
-    if re.match(r"(?:my|our) ", subject, re.IGNORECASE):
-        subject, relation = "", subject.partition(" ")[2].lower()
+
+def _timed(label: str, days: list[When], today: date) -> tuple[str, date | None, date | None]:
+    """The label as its date settles it, the day it happens, and the day it expires."""
+    when = max(days, key=lambda found: found.first, default=None) if label in _AHEAD else next(iter(days), None)
+    if when and label in ("event", "plan") and not when.first <= today <= when.last:
+        label = "plan" if when.first > today else "event"
+    happens = None
+    if when and KINDS[label] == "task":
+        happens = when.last if when.last >= today and (label != "doing" or when.first > today) else None
+    elif when and label not in ("over", "state", "like", "dislike") and (when.grain != "year" or label == "plan"):
+        happens = when.first
+    if label not in UNDATED:
+        return label, happens, None
+    last = when.last if when and when.last >= today + timedelta(label == "state") else today + UNDATED[label]
+    return label, happens, last + timedelta(1)
+
+
+def _subject(claim: Tagged, message: Message, speaker: str) -> tuple[str, str]:
+    """Whom the claim is about, and what they are to the user."""
+    name, relation = claim.person, claim.relation
+    if re.match(r"(?:my|our) ", name, re.IGNORECASE):
+        name, relation = "", name.partition(" ")[2].lower()
+    name = name.title() if name.islower() and not claim.org else name
+    own = not (name or relation) or name.lower() == message.speaker.lower() != ""
     if message.role == "contact":
-        speaker = message.speaker or "a contact"
-        subject, relation = (
+        return (
             (message.speaker, "" if message.speaker else "contact")
             if own
-            else (subject, relation and f"{speaker}'s {relation}")
+            else (name, relation and f"{speaker}'s {relation}")
         )
-    elif message.role == "assistant":
-        subject, relation, speaker = USER, "", "the assistant"
-    elif subject.lower() == message.speaker.lower() != "":
-        subject, relation = USER, ""
-    said = _PADDING.sub("", anchored(said, days))
-    said = re.sub(r"^(I|We)(?:['’]ve| have)? just (?=\w+(?:ed|t)\b)", r"\1 ", said)
-    if label in ("task", "delegate") and (plain := _TO_DO.sub("", said)):
-        said = plain
-    text = restate(said, Voice(speaker, instruction=label in ("rule", "keep", "delegate")))
-    if message.role == "contact" and speaker.lower() not in text.lower() and not claim.person:
-        text = as_sentence(f"{speaker}: {text}")
+    return (USER, "") if own or message.role == "assistant" else (name, relation)
+
+
+def _worded(said: str, label: str, speaker: str, unnamed: bool) -> str:
+    said = re.sub(r"^(I|We)(?:['’]ve| have)? just (?=\w+(?:ed|t)\b)", r"\1 ", _PADDING.sub("", said))
+    if label in ("task", "delegate"):
+        said = _TO_DO.sub("", said) or said
+    text = restate(_TRAILING.sub("", said) or said, Voice(speaker, instruction=label in ("rule", "keep", "delegate")))
+    return as_sentence(f"{speaker}: {text}") if unnamed and speaker.lower() not in text.lower() else text
+
+
+def _observation(claim: Tagged, message: Message, previous: Message | None, nth: int) -> Observation | None:
+    if claim.label == "forget" and not _ERASING.search(claim.quote):
+        return None  # hiding memories takes a word that asks for it
+    if (
+        (said := _resolved(claim, previous)) is None
+        or len(said.split()) < 2
+        or STOP_WORDS.issuperset(words(claim.about))
+    ):
+        return None
+    speaker = {"user": "the user", "assistant": "the assistant"}.get(message.role, message.speaker or "a contact")
+    subject, relation = _subject(claim, message, speaker)
+    if previous and previous.role == "user" != message.role and subject == previous.speaker:
+        return None  # only the user speaks for the user
+    days = _days(said, claim.label, message.day)
+    label, happens, expires = _timed(claim.label, days, message.day)
+    amount = next(iter(find_amounts(said)), None) if label == "measure" else None
+    label = "event" if label == "measure" and not amount else label
+    nicknames = map("".join, _NICKNAME.findall(claim.quote)) if claim.person and not claim.org else ()
     owner = "assistant" if label in ("delegate", "promise") else subject or relation
     return Observation(
         id=observation_id(message, claim.quote, nth),
@@ -175,21 +196,19 @@ def _observation(claim: Tagged, message: Message, previous: Message | None, nth:
         quote=claim.quote,
         engine=NAME,
         kind=KINDS[label],
-        text=text,
+        text=_worded(anchored(said, days), label, speaker, message.role == "contact" and not claim.person),
         about=claim.about,
         topic=FINDINGS if label == "keep" else claim.topic,
-        subject=subject.title() if subject != USER and subject.islower() and not claim.org else subject,
+        subject=subject,
         relation=relation,
-        nicknames=tuple(name for name in _NICKNAME.findall(claim.quote) if name != subject)
-        if claim.person and not claim.org
-        else (),
+        nicknames=tuple(name for name in nicknames if name != subject),
         org=claim.org and subject != USER,
         stance=_STANCES.get(label),
         retracts=label == "over",
-        happens=happens,
+        happens=happens or (message.day if amount else None),
         expires=expires,
-        value=value,
-        unit=unit,
+        value=amount.value if amount else None,
+        unit=amount.unit if amount else None,
         owner=owner if KINDS[label] == "task" else None,
         started=label == "doing",
     )

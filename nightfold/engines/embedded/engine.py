@@ -22,6 +22,8 @@ MOST_PASSAGES = {"user": 40, "contact": 10, "assistant": 4}  # of one message; w
 _NOT_SPEECH = re.compile(
     r"```.*?(?:```|\Z)|^(?:>|\[[\w ]+: ).*?$", re.DOTALL | re.MULTILINE
 )  # code, quotes, attachments
+# Quotes around all of an opening message come from a spreadsheet or an exporter: nobody is being quoted.
+_WRAPPED = re.compile(r'"([^"\n]{1,280})"')
 _BREAK = re.compile(r"(?<=[.!?])\s+|\n+|\Z")
 
 
@@ -104,6 +106,8 @@ class EmbeddedEngine:
                 earlier = sentences(text)[0] if start else ""
                 if not start and previous and leans_back(passage):
                     earlier = (sentences(previous.text[-400:]) or [""])[-1]
+                if not previous and (wrapped := _WRAPPED.fullmatch(text)):
+                    start, passage = 1, wrapped[1]
                 for claim in tag(self._network, earlier, passage, assistant=speaker == "assistant"):
                     yield replace(claim, start=start + claim.start, leans_back=claim.leans_back and not start)
 

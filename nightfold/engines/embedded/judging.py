@@ -8,13 +8,16 @@ from nightfold.model import Observation, Relation
 from nightfold.phrases import mentions, words
 from nightfold.vocabulary import ATTRIBUTES, STOP_WORDS, topic_of
 
-SURE = 0.55  # below this, both statements are kept
-SURE_WITHOUT_SHARED_WORDS = 0.9
+# Below its bar, both statements are kept.
+LENIENT, SURE, VERY_SURE, CERTAIN = 0.02, 0.55, 0.85, 0.96
 _MOVES = ("city", "employer", "address", "phone", "age", "timezone")
 _ALIKE = {"keep": "rule", "delegate": "task", "promise": "task", "did": "event", "found": "event", "state": "plan"}
 _LABELS = {"procedure": "rule", "work": "did", "finding": "found"}
 _DAY = re.compile(r" ?(?:\b(?:on|in) )?(?:the week(?:end)? of )?\b\d{1,2} [A-Z][a-z]+ \d{4}\b")
-_ONLY_ONE = re.compile(r"favou?rite|instead|switch|prefer", re.IGNORECASE)
+_NAME = re.compile(r"(?<= )[A-Z]\w+")
+_FAVOURITE = re.compile(r"favou?rite|\bfave\b", re.IGNORECASE)
+_CHANGE = re.compile(r"\b(?:now|lately|these days|started|anymore|used to|switched)\b", re.IGNORECASE)
+_GIVEN_UP = re.compile(r"\b(?:than|over|instead of|used to|switched from)\b((?:(?! but | to )[^,;])*)", re.IGNORECASE)
 _EMPTY = STOP_WORDS | frozenset(
     "user assistant need needs really always never still like likes used longer finished wants".split()
 )
@@ -45,6 +48,14 @@ def _numbers(text: str) -> set[str]:
     return set(re.findall(r"\d+", _DAY.sub("", text).replace(",", "")))
 
 
+def _only_numbers_differ(one: str, other: str) -> bool:
+    """Two years are two things, as in "the 2024 bonus"; two amounts for one thing are a correction."""
+    old, new = _numbers(one) - _numbers(other), _numbers(other) - _numbers(one)
+    few, more = sorted(({word for word in _content(text) if word.isalpha()} for text in (one, other)), key=len)
+    years = any(re.fullmatch(r"(?:19|20)\d\d", number) for number in old | new)
+    return bool(old and new and few) and not years and few <= more and len(more - few) <= (len(few) > 1)
+
+
 def _covered(earlier: Observation, request: Observation) -> bool:
     """Whether a request to forget names the statement."""
     attribute = ATTRIBUTES.get("address" if earlier.topic == "city" and _numbers(earlier.text) else earlier.topic)
@@ -55,18 +66,28 @@ def _covered(earlier: Observation, request: Observation) -> bool:
 
 
 def _of_tastes(earlier: Observation, later: Observation) -> Relation | None:
-    """Tastes add up: only one for the same thing, or a new favourite, bears on another."""
+    """Tastes add up: only one for the same thing, or one that takes its place in so many words, bears on another."""
     old, new = _content(earlier.about), _content(later.about)
-    names = [set(re.findall(r"\b[A-Z\d][\w.]+", o.about)) for o in (earlier, later)]
-    if old == new != frozenset() or (
-        names[0] and names[0] == names[1] and (old <= new or new <= old or len(names[0]) > 1)
-    ):
+    first, second = (set(re.findall(r"\b[A-Z\d][\w.]+", o.about)) for o in (earlier, later))
+    if old == new != frozenset() or (first and first == second and (old <= new or new <= old or len(first) > 1)):
         if later.retracts:
             return "repeats" if earlier.retracts else "ends"
         return "repeats" if earlier.stance == later.stance else "replaces"
-    within = old <= _content(later.text) or new <= _content(earlier.text) or len(old & new) * 2 >= len(old | new)
-    exclusive = _ONLY_ONE.search(earlier.text) and _ONLY_ONE.search(later.text) and earlier.stance == later.stance
-    return None if within or exclusive else "unrelated"
+    if (
+        earlier.stance == "like"
+        and old
+        and _CHANGE.search(later.text)
+        and any(old <= _content(p) for p in _GIVEN_UP.findall(later.text))
+    ):
+        return "ends" if later.retracts else "replaces"
+    if earlier.stance == later.stance:
+        return (
+            None
+            if len(old & new) * 2 >= len(old | new)
+            or (_FAVOURITE.search(earlier.text) and _FAVOURITE.search(later.text))
+            else "unrelated"
+        )
+    return None if old <= _content(later.text) or new <= _content(earlier.text) else "unrelated"
 
 
 def _plain(earlier: Observation, later: Observation) -> Relation | None:
@@ -78,47 +99,68 @@ def _plain(earlier: Observation, later: Observation) -> Relation | None:
         o.kind == "preference" or o.retracts for o in (earlier, later)
     ):
         return _of_tastes(earlier, later)
-    if not _content(earlier.text) & _content(later.text) and topic_of(earlier.topic) != topic_of(later.topic):
-        return "unrelated"
-    return None
+    if _happened(earlier) and (earlier.happens and later.happens and earlier.happens != later.happens):
+        return "unrelated"  # another occasion
+    return None if _shared(earlier, later) or topic_of(earlier.topic) == topic_of(later.topic) else "unrelated"
+
+
+def _happened(o: Observation) -> bool:
+    return o.kind == "event" and not o.expires and not _one_value(o)
+
+
+def _one_value(o: Observation) -> bool:
+    return o.topic in ATTRIBUTES and bool(ATTRIBUTES[o.topic].about)
+
+
+def _shared(earlier: Observation, later: Observation) -> frozenset[str]:
+    return (_content(earlier.text) & _content(later.text)) - _content(f"{later.subject} {later.relation}")
+
+
+def _bar(earlier: Observation, later: Observation) -> float:
+    """How sure the network must be that the earlier one no longer holds. It errs most where the two have little in common."""
+    if earlier.topic == later.topic and _one_value(later):
+        another = not later.retracts and not _content(earlier.about) & _content(later.text)
+        return LENIENT if another and later.topic in _MOVES else SURE
+    if earlier.kind == later.kind != "task" and not later.retracts and _only_numbers_differ(earlier.text, later.text):
+        return LENIENT
+    if _happened(earlier):
+        return 2  # what happened stays so
+    if later.retracts and any(not mentions(earlier.text, [name]) for name in _NAME.findall(later.about)):
+        return CERTAIN
+    shared = _shared(earlier, later)
+    if earlier.kind == "task" or earlier.expires or later.retracts:
+        return SURE if shared else VERY_SURE
+    return SURE if len(shared) > 1 or earlier.kind == later.kind == "procedure" else VERY_SURE if shared else CERTAIN
 
 
 def judge(network: Network, earlier: Observation, later: Observation) -> Relation:
     if plain := _plain(earlier, later):
         return plain
     _, repeats, replaces, ends = chances(network.run(network.inputs.pair(_shown(earlier), _shown(later)))[0], "verdict")
-    one_value = earlier.topic == later.topic and later.topic in ATTRIBUTES and ATTRIBUTES[later.topic].about
-    shares = one_value or _content(earlier.text) & _content(later.text)
-    sure = SURE if shares else SURE_WITHOUT_SHARED_WORDS
-    if one_value and later.topic in _MOVES and not (later.retracts or _content(earlier.about) & _content(later.text)):
-        sure = 0.1  # another value for what has one at a time: the network only has to see no reason against it
-    if replaces + ends >= sure and replaces + ends > repeats:
-        return _checked(
-            "ends" if ends > replaces and not (one_value and not later.retracts) else "replaces", earlier, later
-        )
-    return _checked("repeats", earlier, later) if repeats >= max(sure, SURE) else "unrelated"
+    if replaces + ends >= _bar(earlier, later):
+        succeeds = replaces >= ends or (earlier.topic == later.topic and _one_value(later) and not later.retracts)
+        return _checked("replaces" if succeeds else "ends", earlier, later)
+    return (
+        _checked("repeats", earlier, later)
+        if repeats >= (SURE if _shared(earlier, later) else CERTAIN)
+        else "unrelated"
+    )
 
 
 def _checked(relation: Relation, earlier: Observation, later: Observation) -> Relation:
     """Numbers and dates are compared exactly, which a network does badly."""
     old, new = _numbers(earlier.text), _numbers(later.text)
-    moved = earlier.happens and later.happens and earlier.happens != later.happens
-    happened = earlier.kind == "event" and not earlier.expires
     if earlier.kind == "task":
         if _numbers(earlier.about) and new and not old & new:
             return "unrelated"  # the 2024 return, and the 2025 one
+        ahead = later.kind == "task" or bool(later.expires)
         if relation == "replaces":  # a task keeps its id when its due day moves
-            return "repeats" if later.kind == "task" or later.expires else "ends"
-        return (
-            "unrelated"
-            if relation == "ends" and (later.kind == "task" or (later.expires and not later.retracts))
-            else relation
-        )
+            return "repeats" if ahead else "ends"
+        return "unrelated" if relation == "ends" and ahead else relation
     if relation != "repeats":
-        return "unrelated" if happened and (later.kind != "event" or relation == "ends") else relation
+        return relation
     if (earlier.stance and later.stance and earlier.stance != later.stance) or earlier.retracts != later.retracts:
         return "unrelated"
-    if (moved and earlier.expires and later.expires) or (old - new and new - old and not happened):
-        return "replaces"
-    # Another occasion, or a detail that would be lost.
-    return "unrelated" if (happened and moved) or (new - old and not earlier.expires) else "repeats"
+    if earlier.expires and later.expires:
+        return "replaces" if earlier.happens and later.happens and earlier.happens != later.happens else "repeats"
+    return "unrelated" if new - old else "repeats"  # a detail that would be lost

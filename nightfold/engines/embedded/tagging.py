@@ -110,7 +110,7 @@ def _read(marked: Marked, context: Marked, claim: Range, assistant: bool, thing:
             (best, at) for at, within in places if (best := at.best(at.chance("referent")[:, column], within, REFERRED))
         ]
         best, at = max(found, key=lambda option: option[0][0], default=(None, marked))
-        return (at.said(at.trimmed(best[1])), at is context) if best else ("", False)
+        return (re.sub(r"['’]s$", "", at.said(at.trimmed(best[1]))), at is context) if best else ("", False)
 
     who = marked.chance("who")
     person, org, related = (marked.best(who[:, column], claim, 0.5) for column in (1, 2, 3))
