@@ -3,7 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
-from datetime import date, timedelta
+from datetime import date
 from decimal import Decimal
 
 from nightfold.amounts import MONEY, unit_named
@@ -72,7 +72,13 @@ def _period(label: str, today: date) -> tuple[str, date | None, date | None]:
     if len(found) == 1 and found[0].preposition in ("since", "from"):
         return label, found[0].first, None
     if len(found) == 1 and found[0].preposition in ("before", "until", "till", "through", "by", "to"):
-        return label, None, found[0].first - timedelta(1) if found[0].preposition == "before" else found[0].last
+        return (
+            label,
+            None,
+            date.fromordinal(max(1, found[0].first.toordinal() - 1))
+            if found[0].preposition == "before"
+            else found[0].last,
+        )
     return label, min((when.first for when in found), default=None), max((when.last for when in found), default=None)
 
 

@@ -102,6 +102,16 @@ def test_what_is_told_shows_at_once_and_once_only_after_the_run(memory, run):
     assert (block.count("Keeps bees"), block.count("Buy a hive"), under("Just told", block)) == (1, 1, "")
 
 
+def test_what_was_told_stays_when_a_crash_leaves_the_index_behind(memory, run):
+    statements.remember(memory.user, "Keeps bees. {about=bees}")
+    statements.add_todo(memory.user, "Buy a hive")
+    behind = memory.user.index.read_bytes()
+    run()
+    memory.user.index.write_bytes(behind)
+    block = Memory("ada").context()
+    assert ("Keeps bees" in block, "Buy a hive" in block) == (True, True)
+
+
 def test_a_correction_that_waits_for_a_run_replaces_the_profile_line(memory):
     oslo = next(fact for fact in memory.facts() if "Oslo" in fact.text)
     with memory.user.store() as store, memory.reading.view() as view:

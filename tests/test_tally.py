@@ -47,6 +47,7 @@ def test_totals_are_exact_and_units_stay_apart(memory):
         ("coffee since 2025-06-02", {"USD": 0.6, "EUR": 3}),
         ("from 2025-06-02 to 2025-06-03", {"USD": 12, "EUR": 3, "steps": 9000}),
         ("dinner", {}),
+        ("before 0001-01-01", {}),
     ],
 )
 def test_a_label_names_a_thing_a_topic_a_unit_or_a_period(memory, label, expected):
