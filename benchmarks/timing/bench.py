@@ -24,7 +24,7 @@ from nightfold.settings import Settings
 from nightfold.storage.home import Home
 
 NIGHTFOLD = Path(sys.executable).with_name("nightfold")
-METERED = [sys.executable, "-I", Path(__file__).with_name("metered.py"), NIGHTFOLD]
+METERED: list[str | Path] = [sys.executable, "-I", Path(__file__).with_name("metered.py"), NIGHTFOLD]
 DAILY = 20  # messages a user and day
 YESTERDAY = datetime.now(UTC).date() - timedelta(1)
 
@@ -92,7 +92,7 @@ def serving(home: Home, name: str, costs: list[Cost] | None = None) -> Iterator[
     with socket.create_server(("127.0.0.1", 0)) as free:
         port = free.getsockname()[1]
     with home.path.with_suffix(".log").open("ab") as log:
-        arguments = [*METERED, "--home", home.path, name, "--port", str(port)]
+        arguments: list[str | Path] = [*METERED, "--home", home.path, name, "--port", str(port)]
         server = subprocess.Popen(arguments, stdout=subprocess.PIPE, stderr=log)
     try:
         wait_for(listens, server)
@@ -154,6 +154,6 @@ class Bench:
             "sessions": [[messages, person.facts[str(name)]] for name, messages in sessions.items()],
             "queries": [text for text, _ in person.questions],
         }
-        script = [self.mem0, "-I", Path(__file__).with_name("peer.py")]
+        script: list[str | Path] = [self.mem0, "-I", Path(__file__).with_name("peer.py")]
         done = subprocess.run(script, input=json.dumps(given).encode(), check=True, stdout=subprocess.PIPE)
         return dict(json.loads(done.stdout))

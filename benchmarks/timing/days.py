@@ -1,6 +1,6 @@
 """Rows about many days."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from datetime import date, timedelta
 from functools import partial
 from statistics import mean
@@ -22,7 +22,7 @@ def history(bench: Bench) -> Iterator[str]:
     for days, home in homes.items():
         bench.feed(home, bench.made_up(1, days, last=further[0] - timedelta(1)))
         fold(home)
-    ways = [
+    ways: list[tuple[str, list[date], Callable[[Home], Cost]]] = [
         ("in a warm process", further[:WARM_DAYS], fold),
         ("`nightfold run`", further[WARM_DAYS:], lambda home: command(home, "run")),
     ]
@@ -68,7 +68,7 @@ def backfill(bench: Bench) -> Iterator[str]:
         bench.feed(home, [*bench.made_up(1, 1, last=first), *bench.made_up(1, 1)])
         return home
 
-    ways = {
+    ways: dict[str, Callable[[Home, date], Cost]] = {
         "`nightfold run`": lambda home, first: command(home, "run", "--from", first, "--to", days[-1]),
         "as the UI runs it": lambda home, first: _in_process(home, first, days[-1]),
     }

@@ -64,7 +64,7 @@ def main(folder: str, port: int) -> dict[str, float]:
     os.environ.update(MEM0_TELEMETRY="False", MEM0_DIR=folder, OPENAI_API_KEY="stub")
     os.environ.update(OPENAI_BASE_URL=f"http://127.0.0.1:{port}/v1", no_proxy="127.0.0.1")
     logging.disable(logging.WARNING)
-    from mem0 import Memory
+    from mem0 import Memory  # type: ignore[import-not-found]
 
     memory = Memory.from_config({"vector_store": {"provider": "qdrant", "config": {"path": f"{folder}/qdrant"}}})
     given, adds = json.load(sys.stdin), []
