@@ -5,6 +5,7 @@ import resource
 import shutil
 import signal
 import sys
+import threading
 from datetime import date
 from multiprocessing import get_context
 
@@ -70,6 +71,7 @@ def _work(path, operation, kill_at, size_limit, steps):
     if size_limit:
         sys.stderr = open(os.devnull, "w")  # noqa: PTH123, SIM115
         resource.setrlimit(resource.RLIMIT_FSIZE, (size_limit, size_limit))
+    threading.setprofile(count)  # a rebuild works in a thread
     sys.setprofile(count)
     OPERATIONS[operation](Home(path))
 

@@ -20,14 +20,14 @@ ROWS = 50  # users listed; those who need attention come first
 def _remarks(user: "UserStatus") -> Iterator[str]:
     if user.cause:
         again = f"next try {user.retry_at:%Y-%m-%d %H:%M} UTC" if user.retry_at else "no more tries"
-        yield f"{user.state} ({again}; `nightfold run --user {user.key}` tries now): {user.cause}"
+        yield f"is {user.state} ({again}; `nightfold run --user {user.key}` tries now): {user.cause}"
     if user.not_understood:
-        yield f"{user.not_understood} of {user.messages} messages were not understood; they are searchable"
+        yield f"has {user.not_understood} of {user.messages} messages that were not understood; they are searchable"
     for request in user.forget_requests:
         asked = f"asked {request.age_days} days ago: “{request.text}” ({request.id})"
         yield f"{asked}. It is hidden; `forget --requested` erases it, and `correct` with this id withdraws the request"
     for path in user.foreign_files:
-        yield f"{path} is in the repo and is not nightfold's; it is left alone"
+        yield f"has {path} in their repo, which is not nightfold's; it is left alone"
 
 
 @click.command()
@@ -52,7 +52,7 @@ def status(user_id: str | None, check: bool, home: Home, as_json: bool) -> None:
         say(f"and {len(listed) - ROWS} more; --json lists them all")
     for user in listed:
         for remark in _remarks(user):
-            say(f"{user.user}: {remark}")
+            say(f"{user.user} {remark}")
     for path, cause in found.inbox_failures.items():
         say(f"inbox: {path}: {cause}")
     if found.inbox_waiting:
