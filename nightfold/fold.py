@@ -148,7 +148,7 @@ def _step(said: Observation, linked: list[tuple[_Thread, Relation]], states: boo
     if not own and states and not (said.retracts and (relations or said.targets)) and not _only_closes(said):
         own = _Thread([said])
         for thread in repeated:  # it held once and holds again, so what replaced it gives way
-            if (heir := thread.heir()) is not thread:
+            if (heir := thread.heir()) is not thread and heir.first.topic == thread.first.topic:
                 relations.setdefault(heir, "replaces")
             thread.resumed = own
     for thread, relation in relations.items():

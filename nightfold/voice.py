@@ -5,7 +5,9 @@ from dataclasses import dataclass
 
 from nightfold.vocabulary import bundled
 
-_FIXED = frozenset(bundled("past-verbs.txt").split()) | frozenset(
+_PAST = frozenset(bundled("past-verbs.txt").split())
+_AFTER_VERB = frozenset("my our a an the some to up out on in at with for".split())
+_FIXED = _PAST | frozenset(
     "can cannot could may might must shall should will would ought is has does cant wont didnt better".split()
 )
 _SINGULAR = {
@@ -56,7 +58,11 @@ def _singular(verb: str) -> str:
 
 def restate(text: str, voice: Voice) -> str:
     text = " ".join(text.replace("’", "'").split()).strip(" ,;:-–—")
-    if not voice.instruction and _DROPPED.match(text):
+    first, second, *_ = [*text.lower().split(maxsplit=2), "", ""]
+    past = (first in _PAST or first.endswith("ed")) and second in _AFTER_VERB
+    if not voice.instruction and first == "been":
+        text = f"I have b{text[1:]}"
+    elif not voice.instruction and (past or _DROPPED.match(text)):
         text = f"I {text[0].lower()}{text[1:]}"
     named = False
 

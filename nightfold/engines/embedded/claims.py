@@ -8,6 +8,7 @@ from datetime import date, timedelta
 from nightfold.amounts import find_amounts
 from nightfold.dates import When, anchored, find_days
 from nightfold.digest import sentences
+from nightfold.engines.embedded.inputs import SHORT
 from nightfold.engines.embedded.tagging import Tagged
 from nightfold.fold import FINDINGS
 from nightfold.model import USER, Aside, Kind, Message, Observation, Stance, observation_id
@@ -162,12 +163,11 @@ def _subject(claim: Tagged, message: Message, speaker: str) -> tuple[str, str]:
     return (USER, "") if own or message.role == "assistant" else (name, relation)
 
 
-def _worded(said: str, label: str, speaker: str, unnamed: bool) -> str:
+def _worded(said: str, label: str, speaker: str) -> str:
     said = re.sub(r"^(I|We)(?:['’]ve| have)? just (?=\w+(?:ed|t)\b)", r"\1 ", _PADDING.sub("", said))
     if label in ("task", "delegate"):
         said = _TO_DO.sub("", said) or said
-    text = restate(_TRAILING.sub("", said) or said, Voice(speaker, instruction=label in ("rule", "keep", "delegate")))
-    return as_sentence(f"{speaker}: {text}") if unnamed and speaker.lower() not in text.lower() else text
+    return restate(_TRAILING.sub("", said) or said, Voice(speaker, instruction=label in ("rule", "keep", "delegate")))
 
 
 def _observation(claim: Tagged, message: Message, previous: Message | None, nth: int) -> Observation | None:
@@ -187,6 +187,11 @@ def _observation(claim: Tagged, message: Message, previous: Message | None, nth:
     label, happens, expires = _timed(claim.label, days, message.day)
     amount = next(iter(find_amounts(said)), None) if label == "measure" else None
     label = "event" if label == "measure" and not amount else label
+    text = _worded(anchored(said, days), label, speaker)
+    if message.role == "contact" and not claim.person and speaker.lower() not in text.lower():
+        if label in ("fact", "like", "dislike", "decision") or len(message.text.split()) > SHORT:
+            return None  # a remark of theirs, and nothing about them
+        text = as_sentence(f"{speaker}: {text}")
     nicknames = map("".join, _NICKNAME.findall(claim.quote)) if claim.person and not claim.org else ()
     owner = "assistant" if label in ("delegate", "promise") else subject or relation
     return Observation(
@@ -196,7 +201,7 @@ def _observation(claim: Tagged, message: Message, previous: Message | None, nth:
         quote=claim.quote,
         engine=NAME,
         kind=KINDS[label],
-        text=_worded(anchored(said, days), label, speaker, message.role == "contact" and not claim.person),
+        text=text,
         about=claim.about,
         topic=FINDINGS if label == "keep" else claim.topic,
         subject=subject,

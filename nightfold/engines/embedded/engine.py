@@ -19,11 +19,11 @@ from nightfold.settings import Settings
 
 PASSAGE_WORDS = 70
 MOST_PASSAGES = {"user": 40, "contact": 10, "assistant": 4}  # of one message; what is longer was pasted
-_NOT_SPEECH = re.compile(
-    r"```.*?(?:```|\Z)|^(?:>|\[[\w ]+: ).*?$", re.DOTALL | re.MULTILINE
-)  # code, quotes, attachments
+# Code, quoted lines and attachments.
+_NOT_SPEECH = re.compile(r"```.*?(?:```|\Z)|^>.*?$|\[[a-z]+: [^\]]{0,5000}\]", re.DOTALL | re.MULTILINE)
 # Quotes around all of an opening message come from a spreadsheet or an exporter: nobody is being quoted.
 _WRAPPED = re.compile(r'"([^"\n]{1,280})"')
+_MARKUP = frozenset("\n`>[")
 _BREAK = re.compile(r"(?<=[.!?])\s+|\n+|\Z")
 
 
@@ -99,7 +99,7 @@ class EmbeddedEngine:
             and asks(previous)
             and len(text.split()) <= 4
         )
-        for start, passage in _passages(text) if len(text) > 300 or "\n" in text or text[0] in "`>[" else [(0, text)]:
+        for start, passage in _passages(text) if len(text) > 300 or not _MARKUP.isdisjoint(text) else [(0, text)]:
             if left and (answers or any(self._screen.passes(sentence, speaker) for sentence in sentences(passage))):
                 left -= 1
                 # A later passage is read after the message's opening, which says what the rest is: "Proofread this:".

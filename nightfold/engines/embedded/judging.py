@@ -9,14 +9,19 @@ from nightfold.phrases import mentions, words
 from nightfold.vocabulary import ATTRIBUTES, STOP_WORDS, topic_of
 
 # Below its bar, both statements are kept.
-LENIENT, SURE, VERY_SURE, CERTAIN = 0.02, 0.55, 0.85, 0.96
+LENIENT, SURE, VERY_SURE, CERTAIN, NEVER = 0.02, 0.55, 0.85, 0.95, 2
 _MOVES = ("city", "employer", "address", "phone", "age", "timezone")
 _ALIKE = {"keep": "rule", "delegate": "task", "promise": "task", "did": "event", "found": "event", "state": "plan"}
 _LABELS = {"procedure": "rule", "work": "did", "finding": "found"}
 _DAY = re.compile(r" ?(?:\b(?:on|in) )?(?:the week(?:end)? of )?\b\d{1,2} [A-Z][a-z]+ \d{4}\b")
 _NAME = re.compile(r"(?<= )[A-Z]\w+")
 _FAVOURITE = re.compile(r"favou?rite|\bfave\b", re.IGNORECASE)
-_CHANGE = re.compile(r"\b(?:now|lately|these days|started|anymore|used to|switched)\b", re.IGNORECASE)
+_CHANGE = re.compile(
+    r"\b(?:now|lately|these days|started|anymore|used to|instead|new|again|back|after all|(?:switch|chang|mov|swapp|replac|upgrad|stopp)ed|sold|quit|left)\b",
+    re.IGNORECASE,
+)
+_NEGATION = re.compile(r"n't\b|\b(?:no|not|never|without)\b", re.IGNORECASE)
+_VALUE = re.compile(r"(?<= )[A-Z]\w+|\d+|\b(?:one|two|three|four|five|six|seven|eight|nine|ten)\b")
 _GIVEN_UP = re.compile(r"\b(?:than|over|instead of|used to|switched from)\b((?:(?! but | to )[^,;])*)", re.IGNORECASE)
 _EMPTY = STOP_WORDS | frozenset(
     "user assistant need needs really always never still like likes used longer finished wants".split()
@@ -99,6 +104,15 @@ def _plain(earlier: Observation, later: Observation) -> Relation | None:
         o.kind == "preference" or o.retracts for o in (earlier, later)
     ):
         return _of_tastes(earlier, later)
+    if (
+        earlier.kind == later.kind == "fact"
+        and not later.retracts
+        and _only_numbers_differ(earlier.text, later.text)
+        and not _news(earlier, later)
+    ):
+        return "replaces"
+    if earlier.kind == "task" and earlier.subject != later.subject and len(_shared(earlier, later)) < 2:
+        return "unrelated"
     if _happened(earlier) and (earlier.happens and later.happens and earlier.happens != later.happens):
         return "unrelated"  # another occasion
     return None if _shared(earlier, later) or topic_of(earlier.topic) == topic_of(later.topic) else "unrelated"
@@ -116,6 +130,11 @@ def _shared(earlier: Observation, later: Observation) -> frozenset[str]:
     return (_content(earlier.text) & _content(later.text)) - _content(f"{later.subject} {later.relation}")
 
 
+def _news(earlier: Observation, later: Observation) -> set[str]:
+    """The later one's words that the earlier lacks."""
+    return set(filter(str.isalpha, _content(later.text) - _content(earlier.text)))
+
+
 def _bar(earlier: Observation, later: Observation) -> float:
     """How sure the network must be that the earlier one no longer holds. It errs most where the two have little in common."""
     if earlier.topic == later.topic and _one_value(later):
@@ -124,13 +143,29 @@ def _bar(earlier: Observation, later: Observation) -> float:
     if earlier.kind == later.kind != "task" and not later.retracts and _only_numbers_differ(earlier.text, later.text):
         return LENIENT
     if _happened(earlier):
-        return 2  # what happened stays so
+        return NEVER  # what happened stays so
     if later.retracts and any(not mentions(earlier.text, [name]) for name in _NAME.findall(later.about)):
         return CERTAIN
     shared = _shared(earlier, later)
     if earlier.kind == "task" or earlier.expires or later.retracts:
-        return SURE if shared else VERY_SURE
+        return SURE if len(shared) > 1 or (shared and len(_content(earlier.about)) <= 2) else VERY_SURE
+    if earlier.stance and earlier.stance == later.stance and not _FAVOURITE.search(later.text):
+        return NEVER
+    if not _contrasts(earlier, later):
+        return (
+            CERTAIN
+            if earlier.kind == later.kind == "procedure" or (shared and len(_content(later.text)) <= 4)
+            else NEVER
+        )
     return SURE if len(shared) > 1 or earlier.kind == later.kind == "procedure" else VERY_SURE if shared else CERTAIN
+
+
+def _contrasts(earlier: Observation, later: Observation) -> bool:
+    """Whether the later one says that something changed, negates, or has another name, number or stance."""
+    old, new = ({*_VALUE.findall(_DAY.sub("", o.text))} - {o.subject} for o in (earlier, later))
+    negated = {bool(_NEGATION.search(o.text)) for o in (earlier, later)}
+    opposed = earlier.stance and later.stance and earlier.stance != later.stance
+    return bool(_CHANGE.search(later.text) or (old - new and new - old) or len(negated) == 2 or opposed)
 
 
 def judge(network: Network, earlier: Observation, later: Observation) -> Relation:
@@ -156,11 +191,12 @@ def _checked(relation: Relation, earlier: Observation, later: Observation) -> Re
         ahead = later.kind == "task" or bool(later.expires)
         if relation == "replaces":  # a task keeps its id when its due day moves
             return "repeats" if ahead else "ends"
-        return "unrelated" if relation == "ends" and ahead else relation
+        mere_remark = relation == "repeats" and not ahead and not _content(earlier.about) <= _content(later.text)
+        return "unrelated" if (relation == "ends" and ahead) or mere_remark else relation
     if relation != "repeats":
         return relation
     if (earlier.stance and later.stance and earlier.stance != later.stance) or earlier.retracts != later.retracts:
         return "unrelated"
     if earlier.expires and later.expires:
         return "replaces" if earlier.happens and later.happens and earlier.happens != later.happens else "repeats"
-    return "unrelated" if new - old else "repeats"  # a detail that would be lost
+    return "unrelated" if new - old or len(_news(earlier, later)) > 2 else "repeats"  # details that would be lost
