@@ -45,6 +45,7 @@ _DANGLING = re.compile(
 )
 _TRAILING = re.compile(r"(?:,? (?:when|and|but|so|because|that|which|a|the|lately(?<=but lately)))+$")
 _BARE_WEEKDAY = re.compile(r"(?:\w+ )?(?<!last )(?<!next )(?<!this )(?:mon|tue|wed|thu|fri|sat|sun)\w*", re.IGNORECASE)
+_HABIT = re.compile(r"\b(?:usually|every|daily|weekly|(?:mon|tues|wednes|thurs|fri|satur|sun)days)\b", re.IGNORECASE)
 _AHEAD = ("plan", "state", "task", "doing", "delegate", "promise", "decision")
 _PADDING = re.compile(
     r"\b(?:actually|honestly|definitely|literally|also)\b,? |, (?:actually|honestly)(?=,|$)|(?<=^I )(?:have to (?:say|admit),? I )",
@@ -184,7 +185,8 @@ def _observation(claim: Tagged, message: Message, previous: Message | None, nth:
     if previous and previous.role == "user" != message.role and subject == previous.speaker:
         return None  # only the user speaks for the user
     days = _days(said, claim.label, message.day)
-    label, happens, expires = _timed(claim.label, days, message.day)
+    habit = claim.label in ("plan", "state", "event") and not days and _HABIT.search(said)
+    label, happens, expires = _timed("fact" if habit else claim.label, days, message.day)
     amount = next(iter(find_amounts(said)), None) if label == "measure" else None
     label = "event" if label == "measure" and not amount else label
     text = _worded(anchored(said, days), label, speaker)

@@ -28,7 +28,7 @@ _BARE_ANSWER = re.compile(
 _AND = re.compile(r",? (?:and|or|&) |, ")
 _TASTES = ("like", "dislike", "over")
 _LEAD_IN = re.compile(
-    r"(?:(?:since|because|as(?= (?:i|my|we)\b)|given that|honestly|actually|anyway|well|oh|tbh|fyi|for the record|by the way|speaking of [^,]+,"
+    r"(?:(?:since|because|as(?= (?:i|my|we)\b)|given that|(?:not yet|yes|yeah|no)(?=,)|honestly|actually|anyway|well|oh|tbh|fyi|for the record|by the way|speaking of [^,]+,"
     r"|(?:please )?(?:remember|note)(?: that|(?= (?:i|my|we|our)\b))|that(?= (?:i|my|we|our)\b)|(?:now|lately|recently),?(?= (?:i|we)\b))[,:]? +)*",
     re.IGNORECASE,
 )

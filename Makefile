@@ -1,0 +1,49 @@
+PYTHON ?= python3
+BIN := .venv/bin
+
+.PHONY: demo test lint browser-test cluster-test install-test weights constraints
+
+demo: .venv/installed
+	$(BIN)/nightfold demo
+
+test: .venv/developing
+	$(BIN)/pytest -q -n 2 -m "not browser and not cluster and not install"
+
+# Needs chromium.
+browser-test: .venv/developing
+	$(BIN)/pytest -q -m browser
+
+# Needs redis-server and PostgreSQL's programs.
+cluster-test: .venv/developing
+	$(BIN)/pytest -q -m cluster
+
+install-test: .venv/developing
+	$(BIN)/pytest -q -m install
+
+# The Dagster folders install inside the package. mypy and import-linter cannot follow that, so they see a copy laid out so.
+lint: .venv/developing
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	rm -rf build/typed && mkdir -p build/typed && cp -r nightfold build/typed/
+	cp -r assets pipelines resources sensors build/typed/nightfold/
+	cd build/typed && ../../$(BIN)/mypy --config-file ../../pyproject.toml --cache-dir ../../.mypy_cache nightfold
+	cd build/typed && PYTHONPATH=. ../../$(BIN)/lint-imports --config ../../pyproject.toml --no-cache
+
+# make weights MEMORA=folder
+weights: .venv/developing
+	$(BIN)/pip install -q -e ".[training]"
+	$(BIN)/python training/train.py $(MEMORA)
+
+# Needs uv. Add UPGRADE=--upgrade to move to the newest releases.
+constraints:
+	uv pip compile -q pyproject.toml --extra dev --extra cluster --no-header --no-annotate $(UPGRADE) -o constraints.txt
+
+.venv/installed: pyproject.toml constraints.txt
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install -q -c constraints.txt -e .
+	touch $@
+
+.venv/developing: pyproject.toml constraints.txt
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install -q -c constraints.txt -e ".[dev,cluster]"
+	touch $@ .venv/installed
