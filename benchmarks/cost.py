@@ -156,9 +156,8 @@ def cost(person: Person, server: Counting, folder: Path, mem0: str | None) -> No
         script = Path(__file__).with_name("cost_mem0.py")
         subprocess.run([mem0, script], input=json.dumps(chats), text=True, check=True, env=os.environ | own)
         theirs = server.taken()
-        print(
-            f"mem0: {theirs['calls']} calls, {theirs['characters']} characters, {theirs['characters'] / ours['characters']:.1f} times ours"
-        )
+        times = theirs["characters"] / ours["characters"]
+        print(f"mem0: {theirs['calls']} calls, {theirs['characters']} characters, {times:.1f} times ours")
 
 
 def history(person: Person, earlier: Sequence[Line], server: Counting, folder: Path) -> None:
@@ -187,9 +186,7 @@ def crowd(person: Person, server: Counting, folder: Path) -> None:
     run(home)
     seconds, calls, limit = time.perf_counter() - began, server.taken()["calls"], home.settings.concurrency
     cpu = sum(os.times()[:4]) - sum(worked[:4])
-    print(
-        f"{calls} calls in {seconds:.1f} s ({cpu:.1f} s of CPU): {calls / limit / seconds:.0%} of what {limit} at once allow"
-    )
+    print(f"{calls} calls in {seconds:.1f} s ({cpu:.1f} s of CPU): {calls / limit / seconds:.0%} of the limit's rate")
 
 
 def main() -> None:

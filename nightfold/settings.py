@@ -9,7 +9,7 @@ from typing import Annotated, Literal
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, PositiveInt, ValidationError, model_validator
-from pydantic_settings import BaseSettings, PydanticBaseSettingsSource, SettingsConfigDict
+from pydantic_settings import BaseSettings, PydanticBaseSettingsSource, SettingsConfigDict, SettingsError
 
 from nightfold.errors import InputError
 
@@ -143,6 +143,8 @@ class Settings(BaseSettings):
             return cls(**(tomllib.loads(file.read_text(encoding="utf-8-sig")) if file.exists() else {}))
         except ValidationError as error:
             raise InputError(f"bad setting in {file} or a NIGHTFOLD_ variable: {explain(error)}") from None
+        except SettingsError:
+            raise InputError("NIGHTFOLD_PRICES is not valid JSON") from None
         except ValueError as error:
             raise InputError(f"{file} is not valid TOML: {error}") from None
 

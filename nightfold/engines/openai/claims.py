@@ -117,6 +117,7 @@ class Evidence:
     def _subject(self, claim: Claim, message: Message) -> tuple[str, str, tuple[str, ...]]:
         """Whom it is about, what they are to the user, and their other names."""
         name, *nicknames = (" ".join(part.split()).lstrip("@") for part in claim.who.split("/"))
+        name = "" if name.lower() in ("i", "me") else name
         relation, speaker = " ".join(claim.relation.lower().split()[:4]), message.speaker
         own = {USER, "u", *(m.speaker.lower() for m in self._messages if m.role == "user" and m.speaker)}
         if message.role == "assistant" or name.lower() in own or KINDS[claim.kind] == "procedure":

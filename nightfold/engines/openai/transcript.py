@@ -1,7 +1,7 @@
 """What a model is shown of a day: people's words, a little of the assistant's, and no tool or system text."""
 
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import count, pairwise
 
@@ -14,6 +14,7 @@ REQUEST = 32_000
 MESSAGE = 16_000  # what is longer was pasted, and is read by its two ends
 CONTEXT, REPORT, QUESTION, OPENING = 200, 600, 120, 48
 SHORT_REPLY = 60  # may mean nothing without the question before it
+LITTLE = 3000  # of the assistant's text in a day: abridging it would save less than the instructions take
 SMALLEST = 500  # a message is not split below this
 _LINE = 10  # what a line takes besides its text
 
@@ -22,6 +23,12 @@ _CONCRETE = re.compile(
     r"\d|https?:|\w[/@_]\w|^\W*(?:done|[a-z]+ed|sent|found)\b"
     r"|\bI(?:['’]ve| have| just)? (?:\w+ed|sent|set|found|made|put|paid|wrote)\b"
     r"|\bI(?:['’]ll| will)\b",
+    re.IGNORECASE,
+)
+_ACCEPTS = re.compile(
+    r"\b(?:go ahead\W*$|go (?:with|for) (?:that|it|the|your)"
+    r"|(?:let['’]?s|please|yes|ok|okay),? (?:do|book|use) (?:that|it)\b"
+    r"|the (?:first|second|third|last) (?:one|option))",
     re.IGNORECASE,
 )
 
@@ -44,8 +51,8 @@ class Talk:
     earlier: Sequence[Line] = ()
 
     @classmethod
-    def of(cls, episode: Episode) -> "Talk":
-        lines = list(_lines([*episode.earlier, *episode.messages]))
+    def of(cls, episode: Episode, abridge: bool) -> "Talk":
+        lines = list(_lines([*episode.earlier, *episode.messages], abridge))
         return cls(lines).after(len(episode.earlier))
 
     @property
@@ -80,7 +87,7 @@ def _ends(text: str, limit: int) -> str:
     return text if len(text) <= limit else f"{text[: limit // 2]} … {text[-limit // 2 :]}"
 
 
-def _lines(messages: Sequence[Message]) -> Iterator[Line]:
+def _lines(messages: Sequence[Message], abridge: bool) -> Iterator[Line]:
     scheduled = False  # since a heartbeat, nobody has spoken: the digest keeps what it found as it stands
     for message, following in pairwise([*messages, None]):
         assert message
@@ -90,7 +97,7 @@ def _lines(messages: Sequence[Message]) -> Iterator[Line]:
         scheduled |= beat and message.role == "system"
         if scheduled or message.role in ("system", "tool") or is_silent(message):
             yield Line(message, "")
-        elif message.role == "assistant":
+        elif message.role == "assistant" and abridge:
             yield Line(message, _abridged(_CODE.sub("…", message.text), following))
         else:
             yield Line(
@@ -101,22 +108,26 @@ def _lines(messages: Sequence[Message]) -> Iterator[Line]:
 def _abridged(text: str, following: Message | None) -> str:
     """What it reports (nothing, before a tool call), and what it asks if the reply is short; else how it opens."""
     said = [" ".join(sentence.split()) for sentence in sentences(_ends(text, MESSAGE)) if sentence.strip()]
+    answer = following.text if following and following.role in ("user", "contact") else ""
+    if len(answer) <= SHORT_REPLY and _ACCEPTS.search(answer):  # what was agreed to is only here
+        return _ends(" ".join(said), 2 * REPORT)
     kept, room = {}, 0 if following and following.role == "tool" else REPORT
     for n, sentence in enumerate(said):
         # A long answer's first sentence is often its result, in whichever language.
         if room > OPENING and (_CONCRETE.search(sentence) or (not n and len(text) > REPORT)):
             kept[n] = shorten(sentence, room)
             room -= len(kept[n])
-    reply = sentences(following.text[:CONTEXT]) if following and following.role in ("user", "contact") else []
+    reply = sentences(answer[:CONTEXT])
     if reply and len(reply[0]) <= SHORT_REPLY and said and said[-1].endswith(("?", "？")):
         kept.setdefault(len(said) - 1, _ends(said[-1], QUESTION))
     return " ".join(kept.values()) or shorten(" ".join(said), OPENING)
 
 
-def pack(episodes: Iterable[Episode]) -> Iterator[list[Talk]]:
+def pack(episodes: Sequence[Episode]) -> Iterator[list[Talk]]:
     """One user-day's episodes, in as few requests as keep their order."""
     batch: list[Talk] = []
-    waiting = [Talk.of(episode) for episode in episodes][::-1]
+    abridge = sum(len(m.text) for episode in episodes for m in episode.messages if m.role == "assistant") > LITTLE
+    waiting = [Talk.of(episode, abridge) for episode in episodes][::-1]
     while waiting:
         if (talk := waiting.pop()).size > REQUEST:
             waiting += reversed(talk.halves())
