@@ -19,7 +19,7 @@ CLAIMS = 0.15  # for the root of a request's characters
 CLAIMS_A_JUDGING, CLAIMS_A_PROFILE = 3, 20
 # Tokens sent and received.
 SUMMARY, CLAIM, JUDGED, PROFILED = (0, 25), (0, 65), (45, 5), (400, 150)
-THOUGHT = 500  # tokens a call, when the model reasons
+THOUGHT = 500  # tokens a call: a guess, for a model that reasons and is not yet known
 KNOWN = 20  # calls in the ledger from which the model's own length of answer is used
 
 
@@ -29,6 +29,7 @@ class Estimate:
     prompt_tokens: float = 0
     completion_tokens: float = 0
     cost: float = 0
+    reasoning_cost: float = 0  # that may come on top
     held: float = 0  # the most that one request sets aside under the caps
 
     def __add__(self, other: "Estimate") -> "Estimate":
@@ -37,6 +38,7 @@ class Estimate:
             self.prompt_tokens + other.prompt_tokens,
             self.completion_tokens + other.completion_tokens,
             self.cost + other.cost,
+            self.reasoning_cost + other.reasoning_cost,
             max(self.held, other.held),
         )
 
@@ -75,8 +77,8 @@ class Estimator:
         sent, received = (sum(count * tokens[side] for count, tokens in parts) for side in (0, 1))
         sent += sum(map(_tokens, prompts)) + judgings * _tokens(Prompt("judge", ""))
         calls, price = len(prompts) + judgings + profiles, self.settings.price
-        received += calls * THOUGHT * bool(self.settings.effort)
+        thought = calls * THOUGHT * bool(self.settings.effort)
         if calls and self._verbosity is not None:
-            received = sent * self._verbosity
+            received, thought = sent * self._verbosity, 0
         held = max((price.of(*prompt.most_tokens) for prompt in prompts), default=0)
-        return Estimate(calls, sent, received, price.of(sent, received), held)
+        return Estimate(calls, sent, received, price.of(sent, received), price.of(0, thought), held)

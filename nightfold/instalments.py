@@ -50,12 +50,13 @@ def _affordable(home: Home, left: dict[str, dict[date, Estimate]]) -> dict[str, 
     firsts = {}
     for day, key in sorted(((day, key) for key, days in left.items() for day in days), reverse=True):
         estimate = left[key][day]
-        if room[key] < DOUBT * estimate.cost + estimate.held:
+        cost = DOUBT * (estimate.cost + estimate.reasoning_cost)
+        if room[key] < cost + estimate.held:
             room[key] = -1  # nor may the user's older days go before this one
-        elif room[HOME] < DOUBT * estimate.cost + estimate.held:
+        elif room[HOME] < cost + estimate.held:
             break
         else:
             firsts[key] = day
             for who in (HOME, key):
-                room[who] -= DOUBT * estimate.cost
+                room[who] -= cost
     return firsts

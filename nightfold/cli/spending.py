@@ -76,7 +76,7 @@ def _forecast(settings: Settings, users: Sequence[dict[date, "Estimate"]], as_js
     counts = {name: round(getattr(total, name)) for name in ("calls", "prompt_tokens", "completion_tokens")}
     if as_json:
         known = {"users": len(users), "days": days, "engine": settings.engine_name}
-        say_json(known | counts | {"cost": round(total.cost, 6)})
+        say_json(known | counts | {name: round(getattr(total, name), 6) for name in ("cost", "reasoning_cost")})
         return
     say(f"{days} user-days of {len(users)} user{'s' * (len(users) != 1)}, with {settings.engine_name}.")
     if not total.calls:
@@ -85,8 +85,10 @@ def _forecast(settings: Settings, users: Sequence[dict[date, "Estimate"]], as_js
     say(
         f"About {', '.join(f'{n:,} ' + name.replace('_', ' ') for name, n in counts.items())}: {total.cost:.4f} in all."
     )
+    if total.reasoning_cost:
+        say(f"The model's reasoning comes on top: perhaps {total.reasoning_cost:.4f}, until its first calls tell.")
     if settings.price is UNPRICED:
-        say(f"That is a high guess, as `prices` has no entry for {settings.model!r}.")
+        say(f"The price is a high guess, as `prices` has no entry for {settings.model!r}.")
     caps = {"daily_cap": total.cost, "user_daily_cap": max(estimate.cost for estimate in each)}
     for name, cost in caps.items():
         if cost > (cap := getattr(settings, name)):
