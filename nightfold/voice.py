@@ -17,7 +17,7 @@ _SINGULAR = {
 _SHORTENED = {"m": "am", "re": "are", "ve": "have", "ll": "will", "d": "would"}
 _ADVERBS = r"(?:(?!(?:ap|re|sup|multip|f|re?p|comp)ly\b)\w+ly|just|also|never|always|still|often|sometimes|now|already|even|ever|much|very|kinda|sorta|(?:kind|sort)[ ]of|no[ ]longer|almost|once|first|both|all|either|rather|quite|seldom|too|so|def|totes)"
 _PRONOUN = re.compile(
-    rf"""(?<![\w/@.#'-])(?:
+    rf"""(?<![\w/@.#'<-])(?:
       (?P<subject>i|we)(?:'(?P<short>m|re|ve|ll|d)|(?<=i)(?P<bare>m|ve))?(?![\w/@'-]|\.\w)(?P<adverbs>(?:\ {_ADVERBS}\b)*)(?:\ (?P<verb>[a-z']+)(?![\w-]))?
       | (?P<other>my|our|me|us|mine|ours|myself|ourselves)(?![\w/@-]|\.\w)
     )""",

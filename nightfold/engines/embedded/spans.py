@@ -26,6 +26,7 @@ _SELF = frozenset("i im ive my we our".split())
 _CONDITION = re.compile(
     r",? (?:except|unless|only (?:if|when)|as long as|because|but (?:not|only|never)|other than)\b", re.IGNORECASE
 )
+_CONDITIONAL = ("rule", "decision", "like", "dislike")
 _COMPARISON = re.compile(r"\b(?:than|over|instead of)\b")
 
 
@@ -124,6 +125,11 @@ def _merged(marked: Marked, pieces: list[Range], named: np.ndarray) -> list[Rang
         nameless = min(named[slice(*last)].max(), named[slice(*piece)].max()) < NAMED
         if any(marked.breaks(n) and marked.word(n) in ".!?\n" for n in gap):
             one = False
+        elif (
+            _CONDITION.match(marked.text, marked.words[marked.trimmed(last)[1] - 1][1])
+            and marked.label(last) in _CONDITIONAL
+        ):
+            one = len(gap) <= 6
         elif any(map(marked.breaks, gap)) or marked.word(piece[0]) in _SELF - {"my", "our"}:
             one = nameless and len(gap) <= 4
         else:
