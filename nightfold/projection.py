@@ -91,6 +91,7 @@ class Projection:
         if index.keeping() != keeping:
             self._refold(index.column("SELECT id FROM observations WHERE kind = 'finding'"))
         if index.veil() != veil:
+            self._refold(index.column("SELECT id FROM observations"))
             self.change.everything = True
 
     def _gone(self, seeds: Collection[str]) -> bool:
@@ -119,7 +120,7 @@ class Projection:
             "UPDATE observations SET fact = ?1, withheld = ?2 WHERE id = ?3 AND (fact IS NOT ?1 OR withheld IS NOT ?2)",
             [(fact_of.get(name), folded.withheld.get(name), name) for name in known],
         )
-        for fact in self._bucketed(folded.facts):
+        for fact in self._bucketed(index.veil().shown(folded.facts)):
             old, note = before.pop(fact.id, None), note_of(fact, self.people.of(known[fact.id]))
             fact = replace(fact, path=old.path if old and notes[fact.id] == note else f"{note}.md")
             if fact != old or notes[fact.id] != note:

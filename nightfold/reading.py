@@ -2,12 +2,11 @@
 
 import os
 import sqlite3
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from datetime import date, datetime, tzinfo
 from functools import cached_property
-from itertools import filterfalse
 from threading import RLock
 
 from nightfold.errors import UnknownFactError
@@ -81,7 +80,7 @@ class View:
         Its cost follows what it returns, not the size of the memory.
         """
         reach, restated = self._restated
-        stored = self._shown(self._aged(fact) for fact in self.index.facts(where, *values) if fact.id not in reach)
+        stored = [self._aged(fact) for fact in self.index.facts(where, *values) if fact.id not in reach]
         return sorted([*stored, *restated], key=lambda fact: fact.since) if restated else stored
 
     @cached_property
@@ -103,22 +102,7 @@ class View:
         known = {o.id: o for o in observations}
         filed = {name: fact for fact in index.facts(where, *values) for name in fact.observations}
         folded = fold(observations, index.verdicts(known), self.people, self.as_of or self.today, index.keeping())
-        return self._shown(self._placed(fact, filed.get(fact.id), known[fact.id]) for fact in folded.facts)
-
-    def _shown(self, facts: Iterable[Fact]) -> list[Fact]:
-        if not self.veil.phrases:
-            return list(facts)
-        covers = self.veil.covers
-        return [
-            replace(
-                fact,
-                progress=fact.progress and self.veiled(fact.progress),
-                replaced=tuple(filterfalse(covers, fact.replaced)),
-                aliases=tuple(filterfalse(covers, fact.aliases)),
-            )
-            for fact in facts
-            if not covers(" ".join([fact.text, fact.about, fact.subject, fact.owner or ""]))
-        ]
+        return self.veil.shown(self._placed(fact, filed.get(fact.id), known[fact.id]) for fact in folded.facts)
 
     def _aged(self, fact: Fact) -> Fact:
         """A plan whose day has passed is over, whether or not a run has said so yet."""

@@ -271,3 +271,14 @@ def test_a_request_also_covers_later_echoes_of_the_value(say, run, cli, home, sa
 def test_forgetting_the_word_memory_leaves_what_was_told_directly(memory, cli):
     cli("remember", "ada", "I row")
     assert "Nothing stored matches" in cli("forget", "ada", "--text", "memory", "--yes").output
+
+
+def test_another_fact_that_names_a_hidden_thing_leaves_the_notes_and_is_not_erased(memory, cli, run, say):
+    say("2026-04-20", "Rows in Bergen harbour. {about=rowing}")
+    run()
+    say("2026-05-01", "Forget where I live. {kind=forget; about=Bergen; topic=city}")
+    run()
+    assert "Rows" not in "".join(notes(memory.path).values())
+    assert ("Rows in Bergen harbour.", "current") not in told(memory)
+    cli("forget", "ada", "--requested", "--yes")
+    assert ("Rows in Bergen harbour.", "current") in told(memory)

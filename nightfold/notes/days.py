@@ -1,12 +1,12 @@
 """Renders what is filed by time: digests by channel and day, and the daily, weekly and monthly timeline."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 from datetime import date
-from itertools import zip_longest
+from itertools import filterfalse, zip_longest
 
-from nightfold.model import Digest, Fact, Observation
+from nightfold.model import FORGOTTEN, Digest, Fact, Observation
 from nightfold.notes.markdown import daily_path, digest_path, escape, link, page
 from nightfold.phrases import mentions
 from nightfold.tokens import fit
@@ -34,6 +34,21 @@ class Veil:
     def covers(self, text: str, message: str = "") -> bool:
         return message in self.messages or mentions(text, self.phrases)
 
+    def shown(self, facts: Iterable[Fact]) -> list[Fact]:
+        """Without those that name a hidden thing, even in another statement."""
+        if not self.phrases:
+            return list(facts)
+        return [
+            replace(
+                fact,
+                progress=FORGOTTEN if self.covers(fact.progress or "") else fact.progress,
+                replaced=tuple(filterfalse(self.covers, fact.replaced)),
+                aliases=tuple(filterfalse(self.covers, fact.aliases)),
+            )
+            for fact in facts
+            if not self.covers(" ".join([fact.text, fact.about, fact.subject, fact.owner or ""]))
+        ]
+
 
 @dataclass(frozen=True)
 class Recap:
@@ -49,7 +64,7 @@ class Recap:
         listed = [observations[name] for name in digest.observations]
         for o in listed:
             aside = o.kind in ("summary", "work", "finding")
-            touched = aside and any(veil.covers(o.text, source.key) for source in o.sources)
+            touched = veil.covers(o.text) or (aside and any(source.key in veil.messages for source in o.sources))
             if o.text and o.id not in veil.observations and not touched:
                 lines["Settled" if o.retracts else _LABEL_OF.get(o.kind, "Learned")].append(o.text)
         told = {o.sources[0].key for o in listed}

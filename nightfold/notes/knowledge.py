@@ -112,6 +112,6 @@ def _section(fact: Fact) -> str:
         if fact.state:
             return fact.state.capitalize()
         return "" if fact.kind != "event" else "Coming up" if fact.expires else "What happened"
-    if fact.kind == "task" or fact.expires:
+    if (fact.kind == "task" or fact.expires) and fact.status != "superseded":
         return {"done": "Done", "expired": "Passed"}.get(fact.status, "Dropped")
     return PAST
