@@ -115,12 +115,12 @@ class Projection:
         folded = fold(observations, index.verdicts(known), self.people, index.clock, index.keeping())
         before = {fact.id: fact for fact in index.facts(f"id {AMONG}", reach)}
         notes = dict(index.rows(f"SELECT id, note FROM facts WHERE id {AMONG}", reach))
-        fact_of = {name: fact.id for fact in folded.facts for name in fact.observations}
-        index.db.executemany(
-            "UPDATE observations SET fact = ?1, withheld = ?2 WHERE id = ?3 AND (fact IS NOT ?1 OR withheld IS NOT ?2)",
-            [(fact_of.get(name), folded.withheld.get(name), name) for name in known],
-        )
-        for fact in self._bucketed(index.veil().shown(folded.facts)):
+        mark = "UPDATE observations SET {0} = ?1 WHERE id = ?2 AND {0} IS NOT ?1"
+        index.db.executemany(mark.format("withheld"), [(folded.withheld.get(name), name) for name in known])
+        shown = index.veil().shown(folded.facts)
+        fact_of = {name: fact.id for fact in shown for name in fact.observations}
+        index.db.executemany(mark.format("fact"), [(fact_of.get(name), name) for name in known])
+        for fact in self._bucketed(shown):
             old, note = before.pop(fact.id, None), note_of(fact, self.people.of(known[fact.id]))
             fact = replace(fact, path=old.path if old and notes[fact.id] == note else f"{note}.md")
             if fact != old or notes[fact.id] != note:
