@@ -18,6 +18,7 @@ from nightfold.engines.embedded.inputs import FEATURES, HEADS
 from nightfold.engines.embedded.network import ENCODER_FILE
 
 RANK, LAYERS, ATTENTION_HEADS, HIDDEN = 24, 6, 12, 256
+LEVELS = 64  # seven bits: eight overflow on processors without VNNI
 LINEARS = (
     "attention.self.query",
     "attention.self.key",
@@ -152,13 +153,15 @@ class Export:
         return self.node("DequantizeLinear", self.node("Gather", table, indices), scale, zero)
 
     def adapted(self, linear: Adapted, x: str) -> str:
-        frozen = self.node(
-            "DynamicQuantizeMatMul", x, *self.borrowed(linear.name), self.learned(linear.bias), domain="com.microsoft"
-        )
+        """The adapter is added to the frozen weights, which are quantised again. ONNX Runtime does that once, on loading."""
+        frozen, scale, zero = self.borrowed(linear.name)
+        weights = self.node("Mul", self.node("Cast", frozen, to=TensorProto.FLOAT), scale)
+        weights = self.node("Add", weights, self.node("MatMul", self.learned(linear.down.T), self.learned(linear.up.T)))
+        peaks = self.node("ReduceMax", self.node("Abs", weights), self.constant([0]), keepdims=0)
+        scale = self.node("Div", peaks, self.constant(np.float32(LEVELS)))
+        merged = self.node("Cast", self.node("Round", self.node("Div", weights, scale)), to=TensorProto.INT8)
         return self.node(
-            "Add",
-            frozen,
-            self.node("MatMul", self.node("MatMul", x, self.learned(linear.down.T)), self.learned(linear.up.T)),
+            "DynamicQuantizeMatMul", x, merged, scale, zero, self.learned(linear.bias), domain="com.microsoft"
         )
 
     def norm(self, n: int, x: str, skipped: str) -> str:

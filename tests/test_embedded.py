@@ -1,0 +1,135 @@
+"""The embedded engine, on one example of each kind of fault that it has had."""
+
+import re
+import shutil
+from datetime import UTC, date, datetime
+from pathlib import Path
+
+import pytest
+
+from nightfold import Memory
+from nightfold.encoder import MODEL, TOKENIZER, locate
+from nightfold.engines import load_engine
+from nightfold.engines.embedded.engine import describe
+from nightfold.engines.embedded.network import load_network
+from nightfold.errors import HaltError
+from nightfold.settings import Settings
+from nightfold.status import status
+
+WEIGHTS = Path(__file__).resolve().parent.parent / "nightfold/engines/embedded/data"
+
+
+@pytest.fixture
+def hear(say, run):
+    """Takes messages a day apart, or a minute apart inside a tuple, and returns all facts as of the last day."""
+
+    def facts(*days):
+        for n, day in enumerate(days, 1):
+            for text in day if isinstance(day, tuple) else [day]:
+                role, said = re.fullmatch(r"(?:(\w+)> )?(.*)", text, re.DOTALL).groups("")
+                say(
+                    f"2026-06-{n:02}",
+                    said,
+                    {"": "user", "A": "assistant"}.get(role, "contact"),
+                    speaker=role if len(role) > 1 else None,
+                )
+        run(using=load_engine(Settings()))
+        return Memory("ada").facts(date(2026, 6, len(days)), history=True)
+
+    return facts
+
+
+@pytest.mark.parametrize(
+    ("said", "texts"),
+    [
+        ("Honestly, since I'm coeliac, where can I eat in Turin?", ["Is coeliac."]),
+        ("I love rowing but I hate running.", ["Loves rowing.", "Hates running."]),
+        (
+            "My cousin Priya lives in Leeds and works at Asda.",
+            ["The user's cousin Priya lives in Leeds.", "Priya works at Asda."],
+        ),
+        ("I passed my driving test yesterday!", ["Passed their driving test on 31 May 2026."]),
+        (
+            "Never book flights before 8am, except when I'm going to Paris.",
+            ["Never book flights before 8am, except when the user is going to Paris."],
+        ),
+        ("Remember that the boat is called <i>Why Not?!</i> [2]", ["The boat is called <i>Why Not?!</i> [2]."]),
+        (("A> Where do you live?", "Tampere"), ["Lives in Tampere."]),
+        (("A> Are you vegetarian?", "yes"), ["Is vegetarian."]),
+        ("Mel> I adopted a greyhound last year.", ["Mel adopted a greyhound in 2025."]),
+        ("Fix this:\n```\n# I live in Rome and I love Perl\n```", []),
+        ("If I lived in Rome I would eat pasta every day.", []),
+        ('Translate to German: "I am a nurse and I hate Mondays."', []),
+        ("A> I love matcha, and you probably drink a lot of tea.", []),
+        ("My door code is 4821.", []),
+    ],
+)
+def test_a_claim_is_kept_in_words_that_stand_alone(hear, said, texts):
+    assert [fact.text for fact in hear(said)] == texts
+
+
+def test_a_pronoun_looks_past_the_assistants_reply(hear):
+    fact = hear(("My niece Olu visited.", "A> Lovely!", "She studies law."))[-1]
+    assert (fact.subject, {source.message for source in fact.sources}) == ("Olu", {"m0", "m2"})
+
+
+@pytest.mark.parametrize(
+    ("earlier", "later", "statuses"),
+    [
+        ("I live in Graz.", "We moved to Linz last month.", ["superseded", "current"]),
+        ("I live in Graz.", "My brother Uwe moved to Linz.", ["current", "current"]),
+        ("My gym fee is 40 euros.", "Sorry, the gym fee is 55 euros.", ["superseded", "current"]),
+        ("I love opera.", "I can't stand opera these days.", ["superseded", "current"]),
+        ("I love opera.", "I love ballet.", ["current", "current"]),
+        ("I have a bee allergy.", "I'm allergic to bees.", ["current"]),
+        ("I need to submit the Q1 report.", "I submitted the Q1 report.", ["done", "current"]),
+        ("I need to submit the Q1 report.", "I submitted the Q2 report.", ["current", "current"]),
+        ("I need to fix the gate.", "I still haven't fixed the gate.", ["current"]),
+        ("I'm going to Porto on August 9.", "The Porto trip is cancelled.", ["ended"]),
+        ("I went to a pottery workshop yesterday.", "I went to a pottery fair yesterday.", ["current", "current"]),
+        ("Always cc Marta on my emails.", "You can stop cc'ing Marta on my emails.", ["ended"]),
+    ],
+)
+def test_a_later_statement_changes_only_what_it_bears_on(hear, earlier, later, statuses):
+    assert [fact.status for fact in hear(earlier, later)] == statuses
+
+
+def test_amounts_are_measurements_only_when_spent_or_done(hear):
+    facts = hear(
+        "Spent $12.40 on lunch and $3 on parking.", "My goal is 9,000 steps a day.", "Is $900 a fair price for a bike?"
+    )
+    assert [(fact.value, fact.unit) for fact in facts if fact.kind == "measurement"] == [(12.4, "USD"), (3, "USD")]
+
+
+def test_a_request_to_forget_hides_what_it_names(hear):
+    facts = hear("My address is 12 Elm Street.", "I play the cello.", "Please forget my address.")
+    assert [fact.text for fact in facts] == ["Plays the cello."]
+
+
+def test_findings_are_kept_after_a_standing_rule(hear):
+    asked = ("Research ferries to Tallinn.", "A> I found that the cheapest ferry is Eckerö Line at 19 euros.")
+    assert "Eckerö Line" in hear("Always save research findings.", asked)[-1].text
+
+
+def test_other_languages_are_counted_and_stay_searchable(hear, home):
+    assert (
+        hear("我喜欢吃寿司。", "Meine Schwester wohnt seit kurzem in Würzburg.", "Bram coaches a junior rowing crew.")[
+            0
+        ].subject
+        == "Bram"
+    )
+    assert status(home).users[0].not_understood == 2
+    assert "Würzburg" in Memory("ada").search("wurzburg")[0].text
+
+
+def test_the_encoder_can_come_from_a_folder_and_a_wrong_one_is_named(tmp_path):
+    with pytest.raises(HaltError, match=r"has no onnx/model_quantized\.onnx"):
+        load_network(tmp_path)
+    (tmp_path / "onnx").mkdir()
+    for name in (MODEL, TOKENIZER):
+        shutil.copy(locate(name, None), tmp_path / name)
+    assert describe("I live in Graz.", datetime.now(UTC), Settings(encoder=tmp_path)).topic == "city"
+
+
+def test_the_weights_stay_small():
+    assert sum(file.stat().st_size for file in WEIGHTS.iterdir()) <= 3_000_000
