@@ -33,6 +33,10 @@ class DayMeter:
         with Spending(self.user.home) as spending:
             spending.hold(self._hold, self.user.key, cost, share=1 if stage == "judge" else READING_SHARE)
 
+    def cancel(self) -> None:
+        with Spending(self.user.home) as spending:
+            spending.settle(self._hold, 0)
+
     def record(self, call: Call) -> None:
         with self.store.transaction():
             self.store.post("call_rows", [self.row(**msgspec.to_builtins(call))])

@@ -12,6 +12,7 @@ from nightfold.engines import load_engine
 from nightfold.engines.openai import client
 from nightfold.status import user_status
 from nightfold.storage.ledger import Ledger
+from nightfold.storage.spending import Spending
 
 DAY = "2026-09-16"
 
@@ -156,7 +157,9 @@ def test_a_fault_that_no_retry_mends_stops_the_run_at_once(
     report = run(using=load_engine(type(home)().settings))
     assert message in report.halted
     assert "wrong-key" not in report.halted and "beekeeper" not in report.halted
-    assert len(server.requests) <= 1
+    assert len(calls(home)) == len(server.requests) <= 1
+    with Spending(home) as spending:
+        assert spending.spent() == pytest.approx(0)
     assert sum(map(len, home.pending.due().values())) == 6 and not home.pending.failures()
 
 

@@ -27,6 +27,9 @@ class Meter(Protocol):
     def allow(self, stage: str, cost: float) -> None:
         """Called before each request with its estimated cost. Raises CapError when it may not be made."""
 
+    def cancel(self) -> None:
+        """Called when an allowed request is not made after all."""
+
     def record(self, call: Call) -> None:
         """Called after each allowed request, failed ones included."""
 

@@ -37,7 +37,7 @@ class Spending(Database):
             with self.transaction():
                 short = {who: lack for who in (HOME, key) if cost and (lack := cost - self.room(who, share)) > 0}
                 if not short:
-                    until = time.time() + self._settings.call_seconds
+                    until = time.time() + 2 * self._settings.call_seconds  # it may wait for one other request first
                     self.rows("INSERT OR REPLACE INTO holds VALUES (?, ?, ?, ?, ?)", name, _today(), key, cost, until)
                     return self._add(_today(), key, cost)
                 for who, lack in short.items():

@@ -61,6 +61,8 @@ class _Completion(Struct):
 class Client:
     def __init__(self, settings: Settings) -> None:
         self._settings, self._slots, self._opening = settings, BoundedSemaphore(settings.concurrency), Lock()
+        # As many again are metered meanwhile, so that no slot stands idle while the disk syncs.
+        self._turns = BoundedSemaphore(2 * settings.concurrency)
         self._halted: str | None = None
 
     @cached_property
@@ -73,15 +75,14 @@ class Client:
 
     def ask(self, prompt: Prompt, shape: type[Answer], meter: Meter) -> Answer:
         for attempt in range(self._settings.call_retries + 1):
-            # The slot is kept while waiting, so that a server that is overrun sees fewer requests.
-            with self._slots:
+            # The turn is kept while waiting, so that a server that is overrun sees fewer requests.
+            with self._turns:
                 try:
                     return self._call(prompt, shape, meter)
                 except openai.APIConnectionError as error:
                     slow = isinstance(error, openai.APITimeoutError)
                     fault, asked = "did not answer in time" if slow else "could not be reached", 0.0
                 except openai.APIStatusError as error:
-                    self._raise_unless_passing(error)
                     fault, asked = f"answered {error.status_code}", _retry_after(error)
                 if attempt == self._settings.call_retries or asked > LONGEST_PAUSE:
                     break
@@ -92,9 +93,12 @@ class Client:
         settings, price = self._settings, self._settings.price
         with self._opening:
             api = self._api
-        if self._halted:
-            raise HaltError(self._halted)
         meter.allow(prompt.stage, most := price.of(*prompt.most_tokens))
+        self._slots.acquire()
+        if self._halted:
+            self._slots.release()
+            meter.cancel()
+            raise HaltError(self._halted)
         start, ok, sent, cached, received, cost = perf_counter(), False, 0, 0, 0, 0.0
         try:
             body = api.chat.completions.with_raw_response.create(**self._request(prompt)).content
@@ -110,7 +114,11 @@ class Client:
         except openai.APITimeoutError:
             cost = most  # the server may have finished, and billed it
             raise
+        except openai.APIStatusError as error:
+            self._raise_unless_passing(error)
+            raise
         finally:
+            self._slots.release()
             seconds = perf_counter() - start
             meter.record(Call(prompt.stage, settings.model, ok, seconds, sent, cached, received, cost))
 
