@@ -47,7 +47,7 @@ def results(home: Home, report: Report) -> Iterator[dg.AssetCheckResult]:
     yield result(_USERS, not failing, failing=len(failing), users=failed_users(home, sorted(failing)))
     if report.failed or report.faults:
         raise dg.Failure(
-            f"{len(report.failed)} users failed and {report.faults.total()} files failed a check; all other work is committed. "
+            f"{len(report.failed)} users failed and {report.faults.total()} files failed a check; the rest is committed. "
             "`nightfold status` and `nightfold doctor` name them.",
             allow_retries=False,
         )

@@ -1,4 +1,4 @@
-"""What the Dagster UI shows for each day. It comes from the ledger, so a rerun shows the same, and it holds no one's words."""
+"""What the Dagster UI shows for each day. It comes from the ledger, so a rerun shows the same."""
 
 from collections.abc import Iterator, Sequence
 from datetime import date
@@ -27,7 +27,8 @@ _COUNTS = {
 }
 _DAYS = f"""SELECT day, count(*) AS users, coalesce(sum(cost), 0) AS cost, coalesce(sum(seconds), 0) AS seconds,
     {", ".join(f"coalesce(sum({column}), 0) AS {name}" for name, column in _COUNTS.items())},
-    arg_max((user_key, messages, prompt_tokens + completion_tokens, cost, seconds), (cost, seconds), {ROWS}) AS costliest
+    arg_max((user_key, messages, prompt_tokens + completion_tokens, cost, seconds),
+        (cost, seconds), {ROWS}) AS costliest
     FROM user_days WHERE day BETWEEN ? AND ? GROUP BY day"""
 _CAUSES = {
     "EditError": "A file in their repo was edited in a way that cannot be taken in.",
@@ -69,7 +70,8 @@ def daily_metadata(
         }
         if costliest := row.get("costliest"):
             lines = [
-                f"| [{key}]({browser}/u/{key}/days/{day}) | {messages or 0} | {tokens or 0} | {cost or 0:.4f} | {seconds or 0:.2f} |"
+                f"| [{key}]({browser}/u/{key}/days/{day}) | {messages or 0} "
+                f"| {tokens or 0} | {cost or 0:.4f} | {seconds or 0:.2f} |"
                 for key, messages, tokens, cost, seconds in costliest
             ]
             head = ["| user key | messages | tokens | cost | seconds |", "| --- | --- | --- | --- | --- |"]

@@ -12,6 +12,7 @@ from nightfold.vocabulary import STOP_WORDS, bundled
 _TABLES = tomllib.loads(bundled("units.toml"))
 MONEY = frozenset(_TABLES["money"])
 _UNIT_OF = {word: unit for table in _TABLES.values() for unit, written in table.items() for word in written}
+_SIGNS = [word for word, unit in _UNIT_OF.items() if unit in MONEY and len(word) < 4 and word != "won"]
 _SPENDING = re.compile(r"\b(?:spen[dt]|pa(?:id|y)|cost|bought|charged|tipped)", re.IGNORECASE)
 
 
@@ -20,8 +21,9 @@ def _any(written: Iterable[str]) -> str:
 
 
 _AMOUNT = re.compile(
-    rf"""(?<![\w:/.,#-])(?:(?P<before>{_any(w for w, u in _UNIT_OF.items() if u in MONEY and (len(w) < 4 and w != "won"))})\ ?)?
-    (?P<number>\d{{1,3}}(?:(?:,\d{{2,3}})*,\d{{3}})(?!\d)(?:\.\d+)? | \d{{1,3}}(?:\.\d{{3}})+,\d\d? | \d+(?:[.,]\d+)? | (?:{"|".join(COUNTS)})\b)
+    rf"""(?<![\w:/.,#-])(?:(?P<before>{_any(_SIGNS)})\ ?)?
+    (?P<number>\d{{1,3}}(?:(?:,\d{{2,3}})*,\d{{3}})(?!\d)(?:\.\d+)? | \d{{1,3}}(?:\.\d{{3}})+,\d\d?
+        | \d+(?:[.,]\d+)? | (?:{"|".join(COUNTS)})\b)
     (?P<thousands>k\b)?(?![:\d]|\ ?[ap]m\b|st\b|nd\b|rd\b|th\b)
     (?:[ -]?(?P<after>{_any(_UNIT_OF)})(?!\w)|\ (?P<noun>[a-z-]+s)\b)?""",
     re.IGNORECASE | re.VERBOSE,

@@ -9,8 +9,14 @@ from dateutil import parser
 from dateutil.relativedelta import MO, SA, relativedelta, weekday
 
 _CALENDAR = parser.parserinfo()
-MONTH = r"(?:jan(?:uary)?|feb(?:ruary)?|mar(?:ch)?|apr(?:il)?|may|june?|july?|aug(?:ust)?|sep(?:t|tember)?|oct(?:ober)?|nov(?:ember)?|dec(?:ember)?)"
-_WEEKDAY = r"(?:(?:mon|tues|wednes|thurs|fri|satur|sun)day|mon|tues?|weds?|thu(?:rs?)?|fri|(?<=on[ ])sat|(?<=on[ ])sun|(?<=this[ ])sat|(?<=next[ ])sat)"
+MONTH = (
+    r"(?:jan(?:uary)?|feb(?:ruary)?|mar(?:ch)?|apr(?:il)?|may|june?|july?|aug(?:ust)?|sep(?:t|tember)?"
+    r"|oct(?:ober)?|nov(?:ember)?|dec(?:ember)?)"
+)
+_WEEKDAY = (
+    r"(?:(?:mon|tues|wednes|thurs|fri|satur|sun)day|mon|tues?|weds?|thu(?:rs?)?|fri|(?<=on[ ])sat"
+    r"|(?<=on[ ])sun|(?<=this[ ])sat|(?<=next[ ])sat)"
+)
 _NTH = r"\d{1,2}(?:st|nd|rd|th)?"
 COUNTS = {
     word: n for n, word in enumerate("zero one two three four five six seven eight nine ten eleven twelve".split())
@@ -29,15 +35,21 @@ _NEAR = {
     "tomoz": 1,
 }
 _EXPRESSION = re.compile(
-    rf"""(?<![\w/.-])(?<!every\ )(?<!each\ )(?:(?P<preposition>on|by|until|till|til|through|before|since|from|for|due|in|at|over|to)\ )?(?:
+    rf"""(?<![\w/.-])(?<!every\ )(?<!each\ )(?:(?P<preposition>on|by|until|till|til|through|before|since
+        |from|for|due|within|in|at|over|to)\ )?(?:
       (?P<absolute>\d{{4}}-\d\d-\d\d
-        | (?:{_WEEKDAY},?\ )?(?:{MONTH}\.?\ (?:the\ )?{_NTH}(?![:\d])|(?:the\ )?{_NTH}\ (?:of\ )?{MONTH})(?P<year>,?\ (?:19|20)\d\d)?)
+        | (?:{_WEEKDAY},?\ )?(?:{MONTH}\.?\ (?:the\ )?{_NTH}(?![:\d])|(?:the\ )?{_NTH}\ (?:of\ )?{MONTH})
+        (?P<year>,?\ (?:19|20)\d\d)?)
     | (?P<numeric>\d{{1,2}}[/.]\d{{1,2}}[/.](?:19|20)\d\d)
     | (?:the\ )?day\ (?P<beyond>after\ tomorrow|before\ yesterday)
-    | (?:earlier\ |later\ )?(?P<near>{"|".join(_NEAR).replace(" ", "[ ]")}|this\ (?:morning|afternoon|evening))(?:\ (?:morning|afternoon|evening|night))?
-    | (?:(?P<which>this\ coming|this\ past|this|next|last|coming)\ )?(?P<weekday>{_WEEKDAY})(?:\ (?P<week>next|last)\ week)?
-    | (?P<end>(?:the\ )?end\ of\ )?(?:earlier\ |later\ )?(?P<shift>this\ past|this|next|last|the(?=\ weekend)|(?<=of\ )the|(?<=of\ ))\ ?(?P<period>weekend|week|month|year)
-    | (?:(?<=in\ )(?P<ahead>{_COUNT})\ (?P<ahead_unit>{_UNIT})s?(?:'?\ time)?|(?:about\ |around\ )?(?P<count>{_COUNT})\ (?P<unit>{_UNIT})s?\ (?P<direction>ago|back|from\ (?:now|today)))
+    | (?:earlier\ |later\ )?(?P<near>{"|".join(_NEAR).replace(" ", "[ ]")}|this\ (?:morning|afternoon
+        |evening))(?:\ (?:morning|afternoon|evening|night))?
+    | (?:(?P<which>this\ coming|this\ past|this|next|last|coming)\ )?(?P<weekday>{_WEEKDAY})
+        (?:\ (?P<week>next|last)\ week)?
+    | (?P<end>(?:the\ )?end\ of\ )?(?:earlier\ |later\ )?(?P<shift>this\ past|this|next|last
+        |the(?=\ weekend)|(?<=of\ )the|(?<=of\ ))\ ?(?P<period>weekend|week|month|year)
+    | (?:(?<=in\ )(?P<ahead>{_COUNT})\ (?P<ahead_unit>{_UNIT})s?(?:'?\ time)?|(?:about\ |around\ )?
+        (?P<count>{_COUNT})\ (?P<unit>{_UNIT})s?\ (?P<direction>ago|back|from\ (?:now|today)))
     | (?<=\w\ )the\ (?P<nth>\d{{1,2}})(?:st|nd|rd|th)(?!\ (?!at|and|for|to|so|with|in)\w)
     | (?:(?<=in\ )|(?<=by\ )|(?<=until\ )|(?P<turn>this|next|last)\ )(?P<month>{MONTH})(?P<month_year>\ (?:19|20)\d\d)?
     )(?![\w/-]|'s\b)""",

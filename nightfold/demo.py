@@ -31,7 +31,9 @@ def prepare(path: Path) -> Home:
     path = path.expanduser()
     if (path / _MARK).is_file():
         if {user.id for user in Home(path).users()} - {"ada", "ravi"}:
-            raise InputError(f"{path} now holds other users too, so it is not replaced; name another folder with --home")
+            raise InputError(
+                f"{path} now holds other users too, so it is not replaced; name another folder with --home"
+            )
         shutil.rmtree(path)
     elif path.exists() and any(path.iterdir()):
         raise InputError(f"{path} is not empty, and the demo needs a home of its own; name a new folder with --home")

@@ -20,7 +20,7 @@ _PLACEHOLDER = re.compile(r"\[[\w -]{1,24}(?:\]|: )")
 _HAS_MARK = re.compile(r"[\d@/]")
 _IDENTIFIER = re.compile(
     r"""https?://\S+ | [\w.+-]+@[\w-]+(?:\.[\w-]+)+ | [\w-]+(?:\.[\w-]+)*\.[a-z]{2,}/\S+   # links and addresses
-    | ~?/?(?:[\w.-]+/)+[\w-]+\.\w{1,5} | \#\d{2,} | \+?\d{6,}                              # paths, tickets, long numbers
+    | ~?/?(?:[\w.-]+/)+[\w-]+\.\w{1,5} | \#\d{2,} | \+?\d{6,}                              # paths, tickets, numbers
     | (?=.*\d)(?=.*[A-Z])[A-Z\d][A-Z\d-]{4,} | (?=.*\d)(?=.*[a-f])[a-f\d-]{7,40}           # references, hashes""",
     re.VERBOSE,
 )

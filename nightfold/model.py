@@ -10,7 +10,7 @@ from msgspec import Struct
 
 Role = Literal["user", "assistant", "contact", "tool", "system"]
 Kind = Literal["fact", "preference", "decision", "procedure", "event", "task", "measurement"]
-# What is observed but is no fact by itself: the assistant's work and findings, a conversation's summary, a request to forget.
+# What is observed but is no fact by itself: the assistant's work and findings, a summary, a request to forget.
 Aside = Literal["work", "finding", "summary", "forget"]
 Stance = Literal["like", "dislike"]
 Status = Literal["current", "superseded", "ended", "expired", "done"]

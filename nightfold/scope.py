@@ -33,7 +33,7 @@ def recent() -> date:
 
 
 def backlog(home: Home, work: Mapping[str, list[date]]) -> int:
-    """How many old user-days wait for an explicit backfill, because an engine that costs money would have to read them."""
+    """How many old user-days wait for an explicit backfill, because a paid engine would have to read them."""
     first = recent()
     old = sum(day < first for days in work.values() for day in days)
     return old if home.settings.paid and old > home.settings.backlog else 0

@@ -11,14 +11,20 @@ _FIXED = _PAST | frozenset(
     "can cannot could may might must shall should will would ought is has does cant wont didnt better".split()
 )
 _SINGULAR = {
-    "am": "is", "are": "is", "were": "was", "have": "has", "do": "does", "go": "goes", "don't": "doesn't", "dont": "doesn't",
-    "haven't": "hasn't", "havent": "hasn't", "aren't": "isn't", "weren't": "wasn't", "gotta": "has to", "wanna": "wants to",
+    "am": "is", "are": "is", "were": "was", "have": "has", "do": "does", "go": "goes", "don't": "doesn't",
+    "dont": "doesn't", "haven't": "hasn't", "havent": "hasn't", "aren't": "isn't", "weren't": "wasn't",
+    "gotta": "has to", "wanna": "wants to",
 }  # fmt: skip
 _SHORTENED = {"m": "am", "re": "are", "ve": "have", "ll": "will", "d": "would"}
-_ADVERBS = r"(?:(?!(?:ap|re|sup|multip|f|re?p|comp)ly\b)\w+ly|just|also|never|always|still|often|sometimes|now|already|even|ever|much|very|kinda|sorta|(?:kind|sort)[ ]of|no[ ]longer|almost|once|first|both|all|either|rather|quite|seldom|too|so|def|totes)"
+_ADVERBS = (
+    r"(?:(?!(?:ap|re|sup|multip|f|re?p|comp)ly\b)\w+ly|just|also|never|always|still|often|sometimes"
+    r"|now|already|even|ever|much|very|kinda|sorta|(?:kind|sort)[ ]of|no[ ]longer|almost|once|first|both"
+    r"|all|either|rather|quite|seldom|too|so|def|totes)"
+)
 _PRONOUN = re.compile(
     rf"""(?<![\w/@.#'<-])(?:
-      (?P<subject>i|we)(?:'(?P<short>m|re|ve|ll|d)|(?<=i)(?P<bare>m|ve))?(?![\w/@'-]|\.\w)(?P<adverbs>(?:\ {_ADVERBS}\b)*)(?:\ (?P<verb>[a-z']+)(?![\w-]))?
+      (?P<subject>i|we)(?:'(?P<short>m|re|ve|ll|d)|(?<=i)(?P<bare>m|ve))?(?![\w/@'-]|\.\w)
+        (?P<adverbs>(?:\ {_ADVERBS}\b)*)(?:\ (?P<verb>[a-z']+)(?![\w-]))?
       | (?P<other>my|our|me|us|mine|ours|myself|ourselves)(?![\w/@-]|\.\w)
     )""",
     re.IGNORECASE | re.VERBOSE,
@@ -27,11 +33,13 @@ _THEY = {"my": "their", "our": "their", "me": "them", "us": "them", "mine": "the
 _QUOTED = re.compile(r"""("[^"]*"|“[^”]*”|`[^`]*`|(?<!\w)'[^']{2,80}'(?!\w))""")
 # In texting the subject is often left out before these.
 _DROPPED = re.compile(
-    rf"(?:{_ADVERBS} )*(?:love|hate|like|prefer|need|gotta|have|live|enjoy|want|am|can'?t stand|don'?t (?:like|eat|drink))\b",
+    rf"(?:{_ADVERBS} )*(?:love|hate|like|prefer|need|gotta|have|live|enjoy|want|am|can'?t stand"
+    rf"|don'?t (?:like|eat|drink))\b",
     re.IGNORECASE,
 )
 _INVERTED = re.compile(
-    r"(?:.*?[,:;—] )??(?:(?:so|and|ok|okay) )?(?P<wh>(?:wh(?:at|ich|ere|en|o|y)|how)\b[\w ]*?)?(?:'s| ?\b(?P<aux>are|do|did|have|were|would|will|can|is|was|should|shall))"
+    r"(?:.*?[,:;—] )??(?:(?:so|and|ok|okay) )?(?P<wh>(?:wh(?:at|ich|ere|en|o|y)|how)\b[\w ]*?)?(?:'s"
+    r"| ?\b(?P<aux>are|do|did|have|were|would|will|can|is|was|should|shall))"
     r" (?P<who>you|your|i)\b(?P<rest>[^?]*)\?\W*",
     re.IGNORECASE,
 )
@@ -123,7 +131,7 @@ def as_sentence(text: str) -> str:
 
 
 def answered(question: str, answer: str | None, *, yes: bool = True) -> str | None:
-    """A question to the speaker with its short answer, as they would have said it whole. `answer` is None for yes or no."""
+    """A question to the speaker with its short answer, said whole. `answer` is None for yes or no."""
     if not (found := _INVERTED.fullmatch(question.replace("’", "'").strip())):
         return None
     swaps = {

@@ -16,13 +16,14 @@ def failure_sensor(settings: Settings) -> dg.SensorDefinition:
         monitor_all_code_locations=True,  # runs from the command line belong to none
     )
     def failed_runs(context: dg.RunFailureSensorContext, home: HomeResource) -> None:
-        """Posts each failed run to the `webhook` setting, if there is one. The message holds counts and no one's words."""
+        """Posts each failed run to the `webhook` setting, if there is one. It holds no one's words."""
         opened, run = home.open(), context.dagster_run
         if not (url := opened.settings.webhook):
             return
         failing = [failure for failure in opened.pending.failures().values() if failure.attempts]
         link = f"{opened.settings.dagster_url}/runs/{run.run_id}"
-        text = f"nightfold: {run.job_name} failed. {opened.pending.halted() or f'{len(failing)} users are failing.'} {link}"
+        cause = opened.pending.halted() or f"{len(failing)} users are failing."
+        text = f"nightfold: {run.job_name} failed. {cause} {link}"
         counts = {"failing": len(failing), "parked": sum(failure.retry_at is None for failure in failing)}
         body = json.dumps({"text": text, "job": run.job_name, "run": run.run_id, "url": link, **counts})
         urllib.request.urlopen(

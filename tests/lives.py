@@ -1,4 +1,4 @@
-"""Seeded random lives for the scripted engine, with moves, tastes, tasks, plans and people that get in each other's way."""
+"""Seeded lives for the scripted engine: moves, tastes, tasks, plans and people that get in each other's way."""
 
 import random
 from datetime import UTC, date, datetime, timedelta
@@ -24,7 +24,7 @@ def _claim(chance, day):
             f"Flies to {trip} on {soon}. {{kind=event; about={trip}; happens={soon}; expires={soon + timedelta(1)}}}",
             f"The {trip} trip is off. {{about={trip}; retracts=true}}",
             f"{name or relation} lives in {city}. {{about=home; topic=city; subject={name}; relation={relation}}}",
-            f"Spent ${soon.day} on {food}. {{kind=measurement; about={food}; value={soon.day}; unit=USD; topic=dining}}",
+            f"${soon.day} on {food}. {{kind=measurement; about={food}; value={soon.day}; unit=USD; topic=dining}}",
             f"Forget {food}. {{kind=forget; about={food}}}"
             if chance.random() < 0.2
             else "Is that ticket AB-1234 yours?",

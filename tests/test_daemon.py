@@ -91,7 +91,8 @@ def test_an_inbox_file_is_committed_older_days_become_partitions_and_a_backfill_
     for day, text in (("04", "I love jazz."), ("06", "I hate camping."), ("09", "I play chess.")):
         say(f"2021-03-{day}", text)
     assets = [node["assetKey"] for node in graphql("{ assetNodes { assetKey { path } } }")["assetNodes"]]
-    launch = "mutation ($p: LaunchBackfillParams!) { launchPartitionBackfill(backfillParams: $p) { ... on LaunchBackfillSuccess { backfillId } } }"
+    launch = """mutation ($p: LaunchBackfillParams!) {
+        launchPartitionBackfill(backfillParams: $p) { ... on LaunchBackfillSuccess { backfillId } } }"""
     backfill = graphql(launch, p={"assetSelection": assets, "partitionNames": [f"2021-03-0{n}" for n in range(1, 8)]})
     status = (
         "query ($id: String!) { partitionBackfillOrError(backfillId: $id) { ... on PartitionBackfill { status } } }"

@@ -143,7 +143,8 @@ def test_the_nightly_run_takes_in_hand_edits_and_reports_yesterday(home, say, ru
 def test_users_are_set_singly_or_from_a_spreadsheet(cli, tmp_path):
     table = tmp_path / "users.csv"
     table.write_bytes(
-        "\ufeffStaff\r\nUser;Name;E-mail;Time zone\r\n007;Ada Å;a@example.org;Europe/Oslo\r\n;;;\r\nbo;Bo;;Mars/Base\r\n".encode()
+        "\ufeffStaff\r\nUser;Name;E-mail;Time zone\r\n"
+        "007;Ada Å;a@example.org;Europe/Oslo\r\n;;;\r\nbo;Bo;;Mars/Base\r\n".encode()
     )
     assert "users.csv:5: timezone" in cli("user", "--csv", table, code=1).output
     shown = json.loads(cli("user", "007", "--email", "b@example.org", "--json").stdout)

@@ -12,6 +12,7 @@ from nightfold.engines.embedded.inputs import COLUMNS, HEADS, Input, Inputs, lea
 from nightfold.engines.embedded.judging import compared
 from nightfold.voice import Voice, restate
 
+_ASIDE = re.compile(r"; |, (?:so|which|and I)\b| – ")
 _SENTENCE = re.compile(r"(?:[^.!?]|[.!?](?=\S))+")
 _MAYBE = re.compile(
     r"prefer|more into|drawn to|rather|need to|have to|goal"
@@ -80,11 +81,9 @@ def _teach(lesson: Lesson, claim: Marked) -> None:
 def _teach_weakly(lesson: Lesson, claim: Marked, example: Example) -> None:
     inside, about = lesson.tokens(claim.span), lesson.tokens(claim.parts["about"])
     lesson.teach_span("extent", claim.span)
-    if aside := re.compile(r"; |, (?:so|which|and I)\b| – ").search(
-        example.text, claim.parts["about"][1], claim.span[1]
-    ):
-        if not re.search(r"\d|\bbut\b", example.text[aside.start() : claim.span[1]]):
-            lesson.teach("extent", lesson.tokens((aside.start(), claim.span[1])), "inside", "outside")
+    aside = _ASIDE.search(example.text, claim.parts["about"][1], claim.span[1])
+    if aside and not re.search(r"\d|\bbut\b", example.text[aside.start() : claim.span[1]]):
+        lesson.teach("extent", lesson.tokens((aside.start(), claim.span[1])), "inside", "outside")
     alone = sum(other.span == claim.span for other in example.claims) == 1
     lesson.teach("label", inside if alone else about, *claim.label.split("|"))
     lesson.teach("topic", inside, claim.topic or "")

@@ -6,17 +6,11 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from nightfold.engines.embedded.inputs import ASSISTANT_LABELS, HEADS
+
 Span = tuple[int, int]
 
-ASSISTANT_LABELS = "did promise found".split()
-LABELS = (
-    "fact like dislike decision rule keep event plan state task doing delegate measure over forget".split()
-    + ASSISTANT_LABELS
-)
-TOPICS = """identity home family friends pets health fitness dining travel transport work software education money shopping style
-devices music film books games sports hobbies outdoors schedule communication autonomy admin beliefs general
-name age birthday origin language status email number timezone city address employer job school income car phone computer diet allergy""".split()
-VERDICTS = "unrelated repeats replaces ends".split()
+LABELS, TOPICS, VERDICTS = HEADS["label"], HEADS["topic"], HEADS["verdict"]
 
 CLAIM = re.compile(r"\[([a-z]+)/([a-z]+)(/answer)? ([^\[\]]+)\]")
 MARK = re.compile(r"(?:=([^{}<>^=]+))?(\}|>>|>)|(<<|<|\{|\^)")

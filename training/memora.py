@@ -25,7 +25,8 @@ _NEUTRAL = re.compile(
 )
 _DROPS = re.compile(r"no longer|remove|n't need|cancel|anymore|decided|postpone|n't able|n't make")
 _ONLY_WHY = re.compile(
-    r"^(?!.*(?:prefer|\binto\b|drawn|rather|lately|these days)).*\b(?:[Hh]is|[Hh]er|[Tt]heir|[Tt]he[my]|[Ss]?[Hh]e|[Ii]t)\b"
+    r"^(?!.*(?:prefer|\binto\b|drawn|rather|lately|these days)).*\b(?:[Hh]is|[Hh]er|[Tt]heir|[Tt]he[my]"
+    r"|[Ss]?[Hh]e|[Ii]t)\b"
 )
 _LEAD_IN = re.compile(r"[Ss]peaking of[^,]*,")
 _STOP = re.compile(r"(?<![A-Z])[.!?](?= (?!But )|$)|$")
@@ -98,7 +99,7 @@ def _claims(session: Session, text: str) -> list[tuple[str, str | None, Span | N
 
 
 def _marked(text: str, found: list[tuple[str, str | None, Span]]) -> list[Marked]:
-    """Each claim runs from the speaker's "I" or "my" to the end of the sentence, or to the "but" before the next claim."""
+    """Each claim runs from the speaker's "I" or "my" to the sentence's end, or to the "but" before the next."""
     claims: list[Marked] = []
     for label, topic, about in sorted(found, key=lambda claim: claim[2]):
         opening = max(text.rfind(mark, 0, about[0]) + 1 for mark in (". ", "! ", "? ", "; ", " – "))

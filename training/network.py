@@ -153,7 +153,7 @@ class Export:
         return self.node("DequantizeLinear", self.node("Gather", table, indices), scale, zero)
 
     def adapted(self, linear: Adapted, x: str) -> str:
-        """The adapter is added to the frozen weights, which are quantised again. ONNX Runtime does that once, on loading."""
+        """The adapter is added to the frozen weights, which are quantised again: once, when the graph is loaded."""
         frozen, scale, zero = self.borrowed(linear.name)
         weights = self.node("Mul", self.node("Cast", frozen, to=TensorProto.FLOAT), scale)
         weights = self.node("Add", weights, self.node("MatMul", self.learned(linear.down.T), self.learned(linear.up.T)))

@@ -122,9 +122,7 @@ def main() -> None:
     torch.manual_seed(0)
     examples, pairs = written()
     claims, blanks, task_pairs = memora.read(args.memora, chance)
-    print(
-        f"{len(examples)} messages and {len(pairs)} pairs; from Memora {len(claims)}, {len(blanks)} and {len(task_pairs)}"
-    )
+    print(f"{len(examples)} messages, {len(pairs)} pairs; Memora: {len(claims)}, {len(blanks)}, {len(task_pairs)}")
     train_screen(examples, [*claims, *blanks], args.out)
 
     encoder = load_encoder()

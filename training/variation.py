@@ -151,7 +151,7 @@ class Variation:
                 )
 
     def strangers(self, count: int) -> Iterator[Pair]:
-        """Claims from different lines on one topic, which name different things: most pairs in a real memory are such."""
+        """Claims from different lines on one topic, which name different things: as most real pairs do."""
         pool = [example for found in self._by_topic.values() for example in found]
         for earlier in self._chance.sample(pool, count):
             later = self._chance.choice(self._by_topic[earlier.claims[0].topic])

@@ -20,7 +20,12 @@ def _heading(text: str) -> None:
 
 
 @click.command()
-@click.option("--home", "path", type=click.Path(file_okay=False, path_type=Path), help=f"A new folder.  [default: {story.DEFAULT}]")
+@click.option(
+    "--home",
+    "path",
+    type=click.Path(file_okay=False, path_type=Path),
+    help=f"A new folder.  [default: {story.DEFAULT}]",
+)
 @click.pass_context
 def demo(ctx: click.Context, path: Path | None) -> None:
     """Consolidate a bundled, model-written fortnight in a home of its own, and show the result."""

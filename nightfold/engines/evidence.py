@@ -16,7 +16,8 @@ from nightfold.voice import Voice, restate
 
 REMEMBER = re.compile(
     r"(?:^|(?<=[.!?] ))\W*(?:(?:ok|okay|oh|also|and|please|pls|just|btw|(?:can|could) you)\W+)*"
-    r"(?:remember(?: that\b|(?: this)?[:,]| (?=(?:my|our|i|we)\b))|(?:keep in mind|don['’]?t forget|make a note|note) that\b)\W*"
+    r"(?:remember(?: that\b|(?: this)?[:,]| (?=(?:my|our|i|we)\b))|(?:keep in mind|don['’]?t forget"
+    r"|make a note|note) that\b)\W*"
     r"(?P<claim>(?:[^.!?\n]|[.!?](?=\S))+)(?![^.!\n]*\?)",
     re.IGNORECASE,
 )

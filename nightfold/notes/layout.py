@@ -29,8 +29,8 @@ class Filing(Struct, frozen=True):
 
     format: int
     name: str = ""
-    buckets: dict[str, str] = {}  # noqa: RUF012 - msgspec copies these
-    aliases: dict[str, dict[str, bool]] = {}  # noqa: RUF012 - by note: added by hand, or removed
+    buckets: dict[str, str] = {}
+    aliases: dict[str, dict[str, bool]] = {}  # by note: added by hand, or removed
     profile_tokens: int = 2000
     index_tokens: int = 500
 

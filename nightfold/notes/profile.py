@@ -20,7 +20,8 @@ PROSE_SECTIONS = (LIFE, PEOPLE, TASTES)  # rules and open work are always given 
 VITAL, CORRECTED, DEFINING, ORDINARY = range(4)
 
 _UNASKED = re.compile(
-    r"without (?:asking|checking|confirm|approval)|no need to (?:ask|check)|(?:not|n't)(?: need to| have to)? ask|go ahead|feel free|\b(?:can|may) ",
+    r"without (?:asking|checking|confirm|approval)|no need to (?:ask|check)|(?:not|n't)(?: need to"
+    r"| have to)? ask|go ahead|feel free|\b(?:can|may) ",
     re.I,
 )
 _ASKS = re.compile(r"\b(?:ask|confirm|check with|approv|permission|sign.off|okay from|run it (?:by|past))", re.I)
@@ -70,7 +71,7 @@ def todo_line(fact: Fact) -> str:
 
 
 def arrange(entries: Sequence[Entry], prose: Sequence[Sentence]) -> list[Entry]:
-    """Most important first. `entries` come best first within each section; prose stands in for the facts it rests on."""
+    """Most important first. `entries` come best first within each section; prose stands in for its facts."""
     by_fact = {entry.facts[0]: entry for entry in entries}
     valid = [sentence for sentence in prose if all(fact in by_fact for fact in sentence.facts)]
     told = {fact for sentence in valid for fact in sentence.facts}

@@ -34,12 +34,14 @@ KINDS: dict[str, Kind | Aside] = {
 _STANCES: dict[str, Stance] = {"like": "like", "dislike": "dislike"}
 _SELF = re.compile(r"\b(?:i|im|ive|my|me|we|our|us)\b", re.IGNORECASE)
 _NICKNAME = re.compile(
-    r"""(?:goes by|calls? (?:him|her|them)|aka|known as|nickname is) ["'“]?([A-Z]\w+)|([A-Z]\w+)["'”]? (?:for short|to (?:us|me|friends)\b)"""
+    r"""(?:goes by|calls? (?:him|her|them)|aka|known as|nickname is) ["'“]?([A-Z]\w+)"""
+    r"""|([A-Z]\w+)["'”]? (?:for short|to (?:us|me|friends)\b)"""
 )
 # It leans on a word that points at something else, and holds no name or number that would say what.
 _DANGLING = re.compile(
     r"""(?i:they|their|here['’]s|(?:it|that|this|which)(?:['’]s|[ ](?:is|was|\w+ed|just|really|all))
-    |(?:i|we)(?:['’]ve)?[ ](?:\w+ly[ ]|just[ ])?(?!find|found|make|like|love|hate|prefer|want)\w+[ ](?:it|them|this(?![ ]\w))
+    |(?:i|we)(?:['’]ve)?[ ](?:\w+ly[ ]|just[ ])?(?!find|found|make|like|love|hate|prefer|want)\w+[ ](?:it
+        |them|this(?![ ]\w))
     )\b(?!.*(?:\d|[ ][A-Z]\w))""",
     re.VERBOSE,
 )
@@ -48,7 +50,8 @@ _BARE_WEEKDAY = re.compile(r"(?:\w+ )?(?<!last )(?<!next )(?<!this )(?:mon|tue|w
 _HABIT = re.compile(r"\b(?:usually|every|daily|weekly|(?:mon|tues|wednes|thurs|fri|satur|sun)days)\b", re.IGNORECASE)
 _AHEAD = ("plan", "state", "task", "doing", "delegate", "promise", "decision")
 _PADDING = re.compile(
-    r"\b(?:actually|honestly|definitely|literally|also)\b,? |, (?:actually|honestly)(?=,|$)|(?<=^I )(?:have to (?:say|admit),? I )",
+    r"\b(?:actually|honestly|definitely|literally|also)\b,? |, (?:actually|honestly)(?=,|$)|(?<=^I )"
+    r"(?:have to (?:say|admit),? I )",
     re.IGNORECASE,
 )
 _ERASING = re.compile(

@@ -17,7 +17,8 @@ _DAY = re.compile(r" ?(?:\b(?:on|in) )?(?:the week(?:end)? of )?\b\d{1,2} [A-Z][
 _NAME = re.compile(r"(?<= )[A-Z]\w+")
 _FAVOURITE = re.compile(r"favou?rite|\bfave\b", re.IGNORECASE)
 _CHANGE = re.compile(
-    r"\b(?:now|lately|these days|started|anymore|used to|instead|new|again|back|after all|(?:switch|chang|mov|swapp|replac|upgrad|stopp)ed|sold|quit|left)\b",
+    r"\b(?:now|lately|these days|started|anymore|used to|instead|new|again|back|after all|(?:switch|chang"
+    r"|mov|swapp|replac|upgrad|stopp)ed|sold|quit|left)\b",
     re.IGNORECASE,
 )
 _NEGATION = re.compile(r"n't\b|\b(?:no|not|never|without)\b", re.IGNORECASE)
@@ -136,7 +137,7 @@ def _news(earlier: Observation, later: Observation) -> set[str]:
 
 
 def _bar(earlier: Observation, later: Observation) -> float:
-    """How sure the network must be that the earlier one no longer holds. It errs most where the two have little in common."""
+    """How sure the network must be that the earlier one no longer holds. It errs most where they share little."""
     if earlier.topic == later.topic and _one_value(later):
         another = not later.retracts and not _content(earlier.about) & _content(later.text)
         return LENIENT if another and later.topic in _MOVES else SURE

@@ -1,4 +1,4 @@
-"""A word-pair model that passes over what is plainly no claim, so that the network reads only a share of the messages."""
+"""A word-pair model that passes over what is plainly no claim, so that the network reads fewer messages."""
 
 import gzip
 import json

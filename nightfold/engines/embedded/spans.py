@@ -180,6 +180,7 @@ def _by_label(marked: Marked, claim: Range) -> Iterator[Range]:
         labels, gap = {marked.label(one), marked.label(other)}, range(one[1], other[0])
         joints = [n for n in gap if marked.breaks(n)]
         differs = len(labels) == 2 or labels == {"measure"}
+        differs &= not _CONDITION.search(marked.between(one, other))
         if gap and differs and (joints or labels == {"like", "dislike"}) and not marked.compares(one, other):
             yield marked.trimmed((start, cut := joints[0] if joints else gap[0]))
             start = cut

@@ -22,14 +22,17 @@ _PRONOUN = re.compile(
     r"it|its|that|this|them|those|these|they|their|he|she|hes|shes|him|her|his|there|one", re.IGNORECASE
 )
 _BARE_ANSWER = re.compile(
-    r"(?:(?P<yes>y(?:es|eah?|ep|up|a)|sure|ok(?:ay)?|correct|right|exactly|definitely|absolutely|indeed|please)|n(?:o|ope|ah))(?:$|,| please| do)",
+    r"(?:(?P<yes>y(?:es|eah?|ep|up|a)|sure|ok(?:ay)?|correct|right|exactly|definitely|absolutely|indeed"
+    r"|please)|n(?:o|ope|ah))(?:$|,| please| do)",
     re.IGNORECASE,
 )
 _AND = re.compile(r",? (?:and|or|&) |, ")
 _TASTES = ("like", "dislike", "over")
 _LEAD_IN = re.compile(
-    r"(?:(?:since|because|as(?= (?:i|my|we)\b)|given that|(?:not yet|yes|yeah|no)(?=,)|honestly|actually|anyway|well|oh|tbh|fyi|for the record|by the way|speaking of [^,]+,"
-    r"|(?:please )?(?:remember|note)(?: that|(?= (?:i|my|we|our)\b))|that(?= (?:i|my|we|our)\b)|(?:now|lately|recently),?(?= (?:i|we)\b))[,:]? +)*",
+    r"(?:(?:since|because|as(?= (?:i|my|we)\b)|given that|(?:not yet|yes|yeah|no)(?=,)|honestly|actually"
+    r"|anyway|well|oh|tbh|fyi|for the record|by the way|speaking of [^,]+,"
+    r"|(?:please )?(?:remember|note)(?: that|(?= (?:i|my|we|our)\b))|that(?= (?:i|my|we|our)\b)|(?:now"
+    r"|lately|recently),?(?= (?:i|we)\b))[,:]? +)*",
     re.IGNORECASE,
 )
 _NAME_BEFORE = re.compile(r"(?:\b(?!(?:My|Our|The|And|But|So|Also|Now|Then|Today|Yesterday)\b)[A-Z][a-z]+ )?$")
