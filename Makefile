@@ -7,7 +7,7 @@ demo: .venv/installed
 	$(BIN)/nightfold demo
 
 test: .venv/developing
-	$(BIN)/pytest -q -n 2 -m "not browser and not cluster and not install"
+	$(BIN)/pytest -q -n 2
 
 # Needs chromium.
 browser-test: .venv/developing

@@ -5,8 +5,8 @@ from collections.abc import Iterator
 import dagster as dg
 
 from nightfold.assets.figures import failed_users
-from nightfold.consolidate import Report
-from nightfold.status import lag_hours
+from nightfold.operations.consolidate import Report
+from nightfold.operations.status import lag_hours
 from nightfold.storage.home import Home
 
 _OF_FILES = [
@@ -47,7 +47,7 @@ def results(home: Home, report: Report) -> Iterator[dg.AssetCheckResult]:
     yield result(_USERS, not failing, failing=len(failing), users=failed_users(home, sorted(failing)))
     if report.failed or report.faults:
         raise dg.Failure(
-            f"{len(report.failed)} users failed and {report.faults.total()} files failed a check; the rest is committed. "
+            f"{len(report.failed)} users failed and {report.faults.total()} files failed a check. "
             "`nightfold status` and `nightfold doctor` name them.",
             allow_retries=False,
         )

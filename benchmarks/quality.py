@@ -16,8 +16,8 @@ import stories
 from corpora import Person
 
 from nightfold import Fact, Memory
+from nightfold.language.phrases import mentions, words
 from nightfold.log import Line
-from nightfold.phrases import mentions, words
 
 Outcomes = Iterator[tuple[str, float]]  # a measure's name, and one observation of it from 0 to 1
 Sessions = dict[str, dict[str, Any]]

@@ -22,11 +22,11 @@ from corpora import Person, locomo
 from numpy.typing import NDArray
 
 from nightfold import Memory
-from nightfold.intake import Intake
 from nightfold.log import Line
 from nightfold.search.searcher import Searcher
 from nightfold.search.signals import WEIGHTS
 from nightfold.storage.home import Home
+from nightfold.writing.intake import Intake
 
 CAUTION = 0.5  # the penalty on large weights
 REQUESTS = tomllib.loads((Path(__file__).parent / "data" / "requests.toml").read_text(encoding="utf-8"))

@@ -6,15 +6,15 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from nightfold.context import BUDGET, RELEVANT, compose
-from nightfold.library import Change, Library, Match, Patch
 from nightfold.model import Fact, Hit
-from nightfold.provenance import Provenance, explain
 from nightfold.reading import Reading
-from nightfold.review import Doubt, review
+from nightfold.reads.context import BUDGET, RELEVANT, compose
+from nightfold.reads.library import Change, Library, Match, Patch
+from nightfold.reads.provenance import Provenance, explain
+from nightfold.reads.review import Doubt, review
+from nightfold.reads.tally import Tally, tally
+from nightfold.reads.todos import Todo, todos
 from nightfold.storage.home import Home
-from nightfold.tally import Tally, tally
-from nightfold.todos import Todo, todos
 
 if TYPE_CHECKING:
     from nightfold.search.searcher import Searcher

@@ -10,11 +10,11 @@ from functools import cached_property
 from threading import RLock
 
 from nightfold.errors import UnknownFactError
-from nightfold.fold import fold
 from nightfold.model import DIRECT, FORGOTTEN, Fact, Message, Observation
 from nightfold.notes.days import Veil
 from nightfold.notes.layout import note_of
-from nightfold.people import People, mentions_in
+from nightfold.reconcile.fold import fold
+from nightfold.reconcile.people import People, mentions_in
 from nightfold.storage.disk import AMONG, as_json
 from nightfold.storage.home import User, require_format
 from nightfold.storage.index import Index
@@ -178,7 +178,7 @@ class Reading:
                 return None
         if not (head := self._store.get("head")):
             return None
-        from nightfold.reindex import index_of
+        from nightfold.indexing.reindex import index_of
         from nightfold.storage.repo import Repo
 
         return index_of(Repo(self.user.repo), head, self.user.home.settings.encoder)

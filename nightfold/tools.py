@@ -12,17 +12,18 @@ from typing import Annotated, Any, TypeVar, get_type_hints
 
 from pydantic import BaseModel, ConfigDict, Field, TypeAdapter, ValidationError, create_model
 
-from nightfold import statements, users
-from nightfold.context import BUDGET
 from nightfold.errors import InputError, NightfoldError
-from nightfold.library import Change, Match, Patch
 from nightfold.memory import Memory
 from nightfold.model import USER, Fact, Hit, Kind, Source
-from nightfold.provenance import Provenance
-from nightfold.review import Doubt
+from nightfold.operations import users
+from nightfold.reads.context import BUDGET
+from nightfold.reads.library import Change, Match, Patch
+from nightfold.reads.provenance import Provenance
+from nightfold.reads.review import Doubt
+from nightfold.reads.tally import Tally
+from nightfold.reads.todos import Todo
 from nightfold.settings import explain
-from nightfold.tally import Tally
-from nightfold.todos import Todo
+from nightfold.writing import statements
 
 LONGEST_ANSWER = 60_000  # characters, for a model
 

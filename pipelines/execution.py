@@ -7,8 +7,8 @@ from typing import Any
 import dagster as dg
 from filelock import FileLock
 
+from nightfold.operations.scope import count_shards
 from nightfold.pipelines.partitions import PARTITION, RANGE_START, scope_of
-from nightfold.scope import count_shards
 from nightfold.storage.home import Home
 
 # Steps are forked from one process that has imported these, so that start-up is paid once a run.

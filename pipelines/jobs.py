@@ -5,10 +5,10 @@ from typing import Any
 
 import dagster as dg
 
-from nightfold import inbox
+from nightfold.operations import inbox
+from nightfold.operations.scope import unattended
 from nightfold.pipelines.partitions import NIGHTLY, tags_of
 from nightfold.resources import HomeResource
-from nightfold.scope import unattended
 from nightfold.settings import Settings
 
 CONSOLIDATE = "consolidate"

@@ -12,10 +12,10 @@ import dagster as dg
 from filelock import FileLock
 
 from nightfold.errors import InputError
+from nightfold.operations.scope import Scope, Work
 from nightfold.pipelines.building import job_for
 from nightfold.pipelines.events import kept_open
 from nightfold.pipelines.partitions import tags_of
-from nightfold.scope import Scope, Work
 from nightfold.settings import Settings
 from nightfold.storage.disk import write_atomically
 from nightfold.storage.home import Home

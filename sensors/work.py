@@ -10,12 +10,12 @@ from typing import Any
 
 import dagster as dg
 
-from nightfold import inbox
 from nightfold.model import short_hash
+from nightfold.operations import inbox
+from nightfold.operations.scope import backlog, unattended
 from nightfold.pipelines.jobs import CONSOLIDATE, import_inbox
 from nightfold.pipelines.partitions import UNATTENDED, tags_of
 from nightfold.resources import HomeResource
-from nightfold.scope import backlog, unattended
 from nightfold.sensors.history import UNDER_WAY
 from nightfold.settings import Settings
 

@@ -8,11 +8,11 @@ from loopback import KEY, Server
 from scripted import Scripted, day
 
 from nightfold.cli import main
-from nightfold.consolidate import consolidate, mark_hand_edits
-from nightfold.intake import Intake
 from nightfold.log import Line
-from nightfold.status import user_status
+from nightfold.operations.consolidate import consolidate, mark_hand_edits
+from nightfold.operations.status import user_status
 from nightfold.storage.home import Home, User
+from nightfold.writing.intake import Intake
 
 
 @pytest.fixture(autouse=True)

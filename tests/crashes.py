@@ -13,11 +13,11 @@ from lives import life
 from repos import files, git, places_holding
 from scripted import Scripted, rebuild
 
-from nightfold.consolidate import consolidate
-from nightfold.doctor import examine
-from nightfold.forget import Selection, forget
 from nightfold.formats.reading import Answers
-from nightfold.ingest import import_path
+from nightfold.operations.consolidate import consolidate
+from nightfold.operations.doctor import examine
+from nightfold.operations.forget import Selection, forget
+from nightfold.operations.ingest import import_path
 from nightfold.storage.home import Home
 from nightfold.storage.ledger import Ledger
 
@@ -25,7 +25,14 @@ TODAY = date(2026, 6, 1)
 SYSTEM, STORAGE = ("posix", "_posixsubprocess"), ("sqlite3", "_io", "_duckdb")
 HARMLESS = ("fspath", "stat", "lstat", "getpid", "fetchall", "urandom", "read")
 _forks = get_context("forkserver")
-_forks.set_forkserver_preload(["nightfold.doctor", "nightfold.forget", "nightfold.ingest", "nightfold.rebuild"])
+_forks.set_forkserver_preload(
+    [
+        "nightfold.operations.doctor",
+        "nightfold.operations.forget",
+        "nightfold.operations.ingest",
+        "nightfold.operations.rebuild",
+    ]
+)
 
 
 def _import(home, half=1):

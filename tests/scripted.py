@@ -12,7 +12,7 @@ import msgspec
 
 from nightfold.engines import Reading
 from nightfold.model import Observation, observation_id
-from nightfold.rebuild import Rebuild
+from nightfold.operations.rebuild import Rebuild
 
 
 class Scripted:

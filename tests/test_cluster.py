@@ -15,8 +15,8 @@ import pytest
 from repos import files, places_holding, subjects
 from test_daemon import eventually
 
+from nightfold.operations.scope import share_out
 from nightfold.pipelines.launch import instance_of
-from nightfold.scope import share_out
 from nightfold.storage.home import Home, User
 
 NIGHTFOLD = Path(sys.executable).with_name("nightfold")

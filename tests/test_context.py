@@ -5,11 +5,13 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from nightfold import Memory, statements, users
+from nightfold import Memory
 from nightfold.errors import InputError
-from nightfold.intake import clean
+from nightfold.language.tokens import count_tokens
 from nightfold.model import BLOCK_CLOSE, BLOCK_OPEN
-from nightfold.tokens import count_tokens
+from nightfold.operations import users
+from nightfold.writing import statements
+from nightfold.writing.intake import clean
 
 TODAY = datetime.now(UTC).date()
 

@@ -21,13 +21,13 @@ from repos import files, places_holding
 from scripted import Scripted
 
 from nightfold import Memory
-from nightfold.consolidate import consolidate
-from nightfold.corrections import correct
-from nightfold.doctor import examine
-from nightfold.intake import Intake
+from nightfold.operations.consolidate import consolidate
+from nightfold.operations.corrections import correct
+from nightfold.operations.doctor import examine
+from nightfold.operations.users import configure
 from nightfold.storage import ledger, repo
 from nightfold.storage.home import Home
-from nightfold.users import configure
+from nightfold.writing.intake import Intake
 
 MANUAL = Path(__file__).parent.parent / "docs" / "safety.md"
 

@@ -13,8 +13,8 @@ from nightfold.engines import load_engine
 from nightfold.engines.embedded.engine import describe
 from nightfold.engines.embedded.network import load_network
 from nightfold.errors import HaltError
+from nightfold.operations.status import status
 from nightfold.settings import Settings
-from nightfold.status import status
 
 WEIGHTS = Path(__file__).resolve().parent.parent / "nightfold/engines/embedded/data"
 

@@ -1,7 +1,8 @@
 import pytest
 
-from nightfold import Memory, forget
+from nightfold import Memory
 from nightfold.formats.files import EXPORT_MARK
+from nightfold.operations import forget
 
 
 @pytest.fixture

@@ -5,9 +5,10 @@ from datetime import date, timedelta
 from markdown_it import MarkdownIt
 from repos import git, notes, subjects
 
-from nightfold import Memory, users
+from nightfold import Memory
+from nightfold.language.tokens import count_tokens
 from nightfold.notes.checks import parse
-from nightfold.tokens import count_tokens
+from nightfold.operations import users
 
 OSLO, BERGEN = "Lives in Oslo. {about=home; topic=city}", "Lives in Bergen. {about=home; topic=city}"
 PASSPORT = "Needs to renew the passport. {kind=task; about=passport; owner=user; topic=admin}"

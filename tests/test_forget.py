@@ -10,13 +10,14 @@ from msgspec.structs import replace as amended
 from repos import files, git, notes, places_holding
 from scripted import Scripted, rebuild
 
-from nightfold import Memory, UnknownUserError, users
-from nightfold.corrections import correct
-from nightfold.doctor import examine
-from nightfold.forget import Selection, forget, forget_all
-from nightfold.phrases import Phrase, blank, mentions
+from nightfold import Memory, UnknownUserError
+from nightfold.language.phrases import Phrase, blank, mentions
+from nightfold.operations import users
+from nightfold.operations.corrections import correct
+from nightfold.operations.doctor import examine
+from nightfold.operations.forget import Selection, forget, forget_all
+from nightfold.operations.status import status
 from nightfold.search import corpus
-from nightfold.status import status
 
 LOG = [
     ("2026-01-10", "user", "Lives in Oslo. {topic=city; about=Oslo}"),

@@ -10,7 +10,8 @@ from fastapi.testclient import TestClient
 from repos import places_holding
 from servers import serving
 
-from nightfold import Memory, access
+from nightfold import Memory
+from nightfold.operations import access
 from nightfold.tools import TOOLS
 from nightfold.web import app, pages, visitors
 

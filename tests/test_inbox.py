@@ -6,9 +6,9 @@ import pytest
 from importing import FIXTURES, native, texts, write
 
 from nightfold.errors import UnknownUserError
-from nightfold.forget import forget_all
-from nightfold.inbox import InboxSummary, failures, import_inbox, waiting
-from nightfold.users import configure
+from nightfold.operations.forget import forget_all
+from nightfold.operations.inbox import InboxSummary, failures, import_inbox, waiting
+from nightfold.operations.users import configure
 
 
 def drop(home, name, folder="ada"):

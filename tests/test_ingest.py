@@ -7,9 +7,9 @@ import zipfile
 import pytest
 from importing import FIXTURES, fixture, imported, native, speech, stored, texts, write
 
-from nightfold import ingest
 from nightfold.formats import documents, files
-from nightfold.intake import Intake
+from nightfold.operations import ingest
+from nightfold.writing.intake import Intake
 
 
 def test_a_bad_line_is_named_and_the_good_lines_of_every_user_are_kept(cli, home, tmp_path):

@@ -4,9 +4,9 @@ from datetime import date
 
 import pytest
 
-from nightfold.amounts import find_amounts
-from nightfold.dates import anchored, find_days
-from nightfold.voice import Voice, answered, restate
+from nightfold.language.amounts import find_amounts
+from nightfold.language.dates import anchored, find_days
+from nightfold.language.voice import Voice, answered, restate
 
 WEDNESDAY = date(2026, 6, 3)
 

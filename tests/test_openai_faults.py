@@ -10,7 +10,7 @@ from repos import places_holding
 from nightfold import Memory
 from nightfold.engines import load_engine
 from nightfold.engines.openai import client
-from nightfold.status import user_status
+from nightfold.operations.status import user_status
 from nightfold.storage.ledger import Ledger
 from nightfold.storage.spending import Spending
 

@@ -7,8 +7,8 @@ from loopback import claim, completion, error, observed
 from repos import files, git, places_holding
 
 from nightfold import Memory
-from nightfold.doctor import examine
-from nightfold.statements import move_todo
+from nightfold.operations.doctor import examine
+from nightfold.writing.statements import move_todo
 
 
 @pytest.fixture

@@ -8,7 +8,7 @@ import pytest
 from nightfold import Memory
 from nightfold.errors import InputError
 from nightfold.search import corpus
-from nightfold.statements import remember
+from nightfold.writing.statements import remember
 
 LIFE = [
     "I love pasta, cacio e pepe most of all.",

@@ -5,9 +5,9 @@ from datetime import date
 import pytest
 
 from nightfold import Memory
-from nightfold.corrections import correct
+from nightfold.operations.corrections import correct
 from nightfold.search.searcher import Searcher
-from nightfold.statements import add_todo, strike
+from nightfold.writing.statements import add_todo, strike
 
 
 @pytest.fixture

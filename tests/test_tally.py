@@ -3,8 +3,9 @@ import json
 import pytest
 from scripted import day
 
-from nightfold import Memory, corrections
+from nightfold import Memory
 from nightfold.errors import InputError
+from nightfold.operations import corrections
 
 
 def spent(text, about, value, unit="USD", more=""):

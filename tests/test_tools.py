@@ -11,8 +11,9 @@ import pytest
 from mcp import Client, StdioServerParameters
 from repos import git, notes
 
-from nightfold import Memory, corrections, forget, tools
-from nightfold.export import export
+from nightfold import Memory, tools
+from nightfold.operations import corrections, forget
+from nightfold.operations.export import export
 
 HOME = "knowledge/facts/home.md"
 

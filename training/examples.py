@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from nightfold.engines.embedded.inputs import COLUMNS, HEADS, Input, Inputs, leans_back
 from nightfold.engines.embedded.judging import compared
-from nightfold.voice import Voice, restate
+from nightfold.language.voice import Voice, restate
 
 _ASIDE = re.compile(r"; |, (?:so|which|and I)\b| – ")
 _SENTENCE = re.compile(r"(?:[^.!?]|[.!?](?=\S))+")

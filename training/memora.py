@@ -14,8 +14,8 @@ from typing import Any
 
 from markup import Example, Marked, Pair, Span
 
-from nightfold.digest import sentences
-from nightfold.vocabulary import STOP_WORDS
+from nightfold.language.vocabulary import STOP_WORDS
+from nightfold.reconcile.digest import sentences
 
 Session = dict[str, Any]
 SPLITS = ("weekly", "quarterly")  # monthly is kept for scoring

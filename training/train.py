@@ -22,10 +22,10 @@ from sklearn.model_selection import StratifiedKFold, cross_val_predict
 from variation import Variation, mirrored
 
 from examples import Lesson, message_lesson, pair_lesson
-from nightfold.digest import sentences
 from nightfold.encoder import TOKENIZER, load_encoder, locate
 from nightfold.engines.embedded import screen
 from nightfold.engines.embedded.inputs import COLUMNS, Inputs
+from nightfold.reconcile.digest import sentences
 
 HERE = Path(__file__).resolve().parent
 WEIGHTS = HERE.parent / "nightfold" / "engines" / "embedded" / "data"

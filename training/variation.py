@@ -8,7 +8,7 @@ from dataclasses import replace
 
 from markup import Example, Marked, Pair, Span
 
-from nightfold.vocabulary import TOPICS
+from nightfold.language.vocabulary import TOPICS
 
 _JOINTS = [
     " and ",

@@ -13,7 +13,8 @@ from statistics import median
 import corpora
 from mcp import ClientSession, StdioServerParameters, stdio_client
 
-from nightfold import Memory, access
+from nightfold import Memory
+from nightfold.operations import access
 from nightfold.storage.home import Home
 from timing.bench import NIGHTFOLD, Bench, command, fold, serving, timed
 from timing.volume import load_quarterly

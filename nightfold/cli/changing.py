@@ -11,7 +11,7 @@ from nightfold.errors import InputError
 from nightfold.storage.home import Home
 
 if TYPE_CHECKING:
-    from nightfold.forget import Erasure, Receipt
+    from nightfold.operations.forget import Erasure, Receipt
 
 SHOWN = 20
 
@@ -23,7 +23,7 @@ SHOWN = 20
 @json_option
 def remember(user: str, text: str, home: Home, as_json: bool) -> None:
     """Tell memory something, as the user. It shows in context and search at once, and reaches git with the next run."""
-    from nightfold import statements
+    from nightfold.writing import statements
 
     message = statements.remember(home.user(user, create=True), text)
     say_json(message.source) if as_json else say("Remembered. The next run commits it.")
@@ -37,7 +37,7 @@ def remember(user: str, text: str, home: Home, as_json: bool) -> None:
 @json_option
 def correct(user: str, fact_id: str, text: str | None, home: Home, as_json: bool) -> None:
     """Replace a fact with TEXT, or without TEXT mark it as never true. It is committed at once."""
-    from nightfold import corrections
+    from nightfold.operations import corrections
 
     fact = corrections.correct(home.user(user), fact_id, text)
     if as_json:
@@ -78,7 +78,7 @@ def forget(
     as_json: bool,
 ) -> None:
     """Erase something for good, from all notes, messages, indexes and git history."""
-    from nightfold import forget as forgetting
+    from nightfold.operations import forget as forgetting
 
     if everything == bool(facts or phrases or conversations or requested):
         raise click.UsageError("choose --all, or any of --fact, --text, --conversation and --requested")
@@ -143,7 +143,7 @@ def user_command(
     **plain: str | None,
 ) -> None:
     """Show or change a user's settings, or many users' from a CSV file."""
-    from nightfold import users
+    from nightfold.operations import users
 
     if (user is None) == (table is None):
         raise click.UsageError("name a user, or pass --csv")

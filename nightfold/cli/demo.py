@@ -6,13 +6,13 @@ from pathlib import Path
 
 import click
 
-from nightfold import demo as story
 from nightfold.cli import reading
 from nightfold.cli.running import consolidate_pending
 from nightfold.cli.terminal import say
 from nightfold.errors import NightfoldError
 from nightfold.memory import Memory
-from nightfold.scope import Scope
+from nightfold.operations import demo as story
+from nightfold.operations.scope import Scope
 
 
 def _heading(text: str) -> None:

@@ -6,12 +6,12 @@ from pathlib import Path
 import click
 from pydantic import TypeAdapter, ValidationError
 
-from nightfold import inbox
 from nightfold.cli.terminal import Day, home_option, json_option, progress, say, say_json
 from nightfold.formats.catalogue import FORMATS
 from nightfold.formats.files import on_disk
 from nightfold.formats.reading import Answers, DateOrder
-from nightfold.ingest import Report, import_path
+from nightfold.operations import inbox
+from nightfold.operations.ingest import Report, import_path
 from nightfold.settings import Zone, explain
 from nightfold.storage.home import Home
 

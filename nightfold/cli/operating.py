@@ -12,7 +12,7 @@ from nightfold.cli.terminal import home_option, json_option, say, say_json, say_
 from nightfold.storage.home import Home
 
 if TYPE_CHECKING:
-    from nightfold.status import UserStatus
+    from nightfold.operations.status import UserStatus
 
 ROWS = 50  # users listed; those who need attention come first
 
@@ -37,7 +37,7 @@ def _remarks(user: "UserStatus") -> Iterator[str]:
 @json_option
 def status(user_id: str | None, check: bool, home: Home, as_json: bool) -> None:
     """Show what is pending or failed, and why."""
-    from nightfold import status as statuses
+    from nightfold.operations import status as statuses
 
     found = statuses.status(home, home.find(user_id) if user_id else None)
     if as_json:
@@ -99,7 +99,7 @@ def sql(query: str | None, as_csv: bool, home: Home, as_json: bool) -> None:
 @json_option
 def doctor(user_id: str | None, rewrite: bool, home: Home, as_json: bool) -> None:
     """Check stores, repos, indexes and the ledger against each other, and make again whatever is derived."""
-    from nightfold.doctor import examine
+    from nightfold.operations.doctor import examine
 
     findings = list(examine(home, home.find(user_id) if user_id else None, rewrite=rewrite))
     if as_json:

@@ -7,12 +7,12 @@ from pathlib import Path
 import click
 
 from nightfold.cli.terminal import Day, home_option, json_option, say, say_json, say_table
-from nightfold.context import BUDGET
+from nightfold.language.tokens import count_tokens
 from nightfold.memory import Memory
 from nightfold.model import USER
 from nightfold.notes.knowledge import amount
+from nightfold.reads.context import BUDGET
 from nightfold.storage.home import Home
-from nightfold.tokens import count_tokens
 
 as_of_option = click.option("--as-of", type=Day(), help="Memory as it stood at the end of this day.")
 history_option = click.option("--history", is_flag=True, help="Include what is no longer current.")
@@ -164,7 +164,7 @@ def history_command(user: str, path: str, limit: int, with_diff: bool, home: Hom
 @json_option
 def export(user: str, folder: Path, budget: int, home: Home, as_json: bool) -> None:
     """Write MEMORY.md and memory/YYYY-MM-DD.md into DIR. A file that somebody else wrote or edited is left alone."""
-    from nightfold import export as exporting
+    from nightfold.operations import export as exporting
 
     done = exporting.export(Memory(user, home), folder, budget)
     counts = f"{len(done.written)} written, {done.unchanged} unchanged, {len(done.removed)} removed"

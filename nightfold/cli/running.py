@@ -8,7 +8,7 @@ import click
 from nightfold.cli.spending import preview
 from nightfold.cli.terminal import Day, home_option, json_option, progress, say, say_json
 from nightfold.errors import InputError
-from nightfold.scope import Scope, Work
+from nightfold.operations.scope import Scope, Work
 from nightfold.storage.home import Home, User
 
 
@@ -45,8 +45,8 @@ def run(first: date | None, last: date | None, user_id: str | None, dry_run: boo
 
     New inbox files are imported first. Failed and parked users are tried again.
     """
-    from nightfold import inbox
-    from nightfold.consolidate import mark_hand_edits
+    from nightfold.operations import inbox
+    from nightfold.operations.consolidate import mark_hand_edits
 
     if first and last and first > last:
         raise InputError(f"--from {first} is after --to {last}")
@@ -64,7 +64,7 @@ def run(first: date | None, last: date | None, user_id: str | None, dry_run: boo
     left = scope.work(home)
     reasons = {}
     for user in (User(home, key) for key in left if home.pending.failure(key)):
-        from nightfold.status import user_status
+        from nightfold.operations.status import user_status
 
         reasons[user.id] = user_status(user, []).cause
     problems += [f"{user}: {cause}" for user, cause in reasons.items()] or causes

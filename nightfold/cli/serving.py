@@ -7,9 +7,9 @@ from contextlib import suppress
 
 import click
 
-from nightfold import access
 from nightfold.cli.terminal import home_option, json_option, say, say_json, say_table
 from nightfold.errors import InputError
+from nightfold.operations import access
 from nightfold.storage.home import Home
 
 

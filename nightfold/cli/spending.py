@@ -11,13 +11,13 @@ import click
 
 from nightfold.cli.terminal import Day, home_option, json_option, progress, say, say_json, say_table
 from nightfold.errors import InputError
-from nightfold.scope import Work
+from nightfold.operations.scope import Work
 from nightfold.settings import UNPRICED, Settings
 from nightfold.storage.home import Home, User
 
 if TYPE_CHECKING:
-    from nightfold.estimate import Estimate
-    from nightfold.rebuild import Outcome
+    from nightfold.operations.rebuild import Outcome
+    from nightfold.writing.estimate import Estimate
 
 SHOWN = 20  # changed facts of each user
 GROUPS = {"user": 'coalesce("user", user_key)', "day": "day", "stage": "stage", "model": "model", "billed": "billed"}
@@ -60,8 +60,8 @@ def usage(by: list[str], user_id: str | None, first: date | None, last: date | N
 
 
 def preview(home: Home, work: Work, as_json: bool) -> None:
-    from nightfold import inbox
-    from nightfold.instalments import estimates
+    from nightfold.operations import inbox
+    from nightfold.operations.instalments import estimates
 
     _forecast(home.settings, list(estimates(home, work).values()), as_json)
     if waiting := len(inbox.waiting(home)):
@@ -69,7 +69,7 @@ def preview(home: Home, work: Work, as_json: bool) -> None:
 
 
 def _forecast(settings: Settings, users: Sequence[dict[date, "Estimate"]], as_json: bool) -> None:
-    from nightfold.estimate import Estimate
+    from nightfold.writing.estimate import Estimate
 
     each = [sum(days.values(), Estimate()) for days in users]
     total, days = sum(each, Estimate()), sum(map(len, users))
@@ -123,7 +123,7 @@ def rebuild(
     command goes on from the answers that were paid for.
     """
     from nightfold.engines import load_engine
-    from nightfold.rebuild import Rebuild
+    from nightfold.operations.rebuild import Rebuild
 
     if (user_id is not None) + bool(sample) + everybody != 1:
         raise InputError("name one user, or pass --sample N or --all")

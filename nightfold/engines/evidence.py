@@ -6,13 +6,13 @@ from dataclasses import replace
 
 from msgspec.structs import replace as amended
 
-from nightfold.digest import shorten
 from nightfold.engines import Reading
+from nightfold.language.phrases import words
+from nightfold.language.vocabulary import STOP_WORDS
+from nightfold.language.voice import Voice, restate
 from nightfold.model import DIRECT, FORGOTTEN, USER, Message, Observation, observation_id
-from nightfold.phrases import words
+from nightfold.reconcile.digest import shorten
 from nightfold.redact import MARK, redact
-from nightfold.vocabulary import STOP_WORDS
-from nightfold.voice import Voice, restate
 
 REMEMBER = re.compile(
     r"(?:^|(?<=[.!?] ))\W*(?:(?:ok|okay|oh|also|and|please|pls|just|btw|(?:can|could) you)\W+)*"

@@ -11,8 +11,8 @@ import yaml
 from frontmatter.default_handlers import YAMLHandler
 from pydantic import BaseModel, ConfigDict
 
+from nightfold.language.tokens import count_tokens
 from nightfold.notes.layout import Filing
-from nightfold.tokens import count_tokens
 
 Check = Literal["evidence_resolves", "links_resolve", "frontmatter_validates", "budgets_hold", "no_secrets"]
 _LINK = re.compile(r"(?<!\\)\]\(([^)\s]+)\)")

@@ -6,10 +6,10 @@ from dataclasses import dataclass, replace
 from datetime import date
 from itertools import filterfalse, zip_longest
 
+from nightfold.language.phrases import mentions
+from nightfold.language.tokens import fit
 from nightfold.model import FORGOTTEN, Digest, Fact, Observation
 from nightfold.notes.markdown import daily_path, digest_path, escape, link, page
-from nightfold.phrases import mentions
-from nightfold.tokens import fit
 
 WEEK_TOKENS, MONTH_TOKENS = 900, 1400
 _LABELS = ["About", "Heartbeat found", "Settled", "Learned", "Work done", "Open", "Identifiers"]

@@ -5,11 +5,11 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable, Sequence
 from datetime import date
 
+from nightfold.language.vocabulary import ATTRIBUTES, TOPICS
 from nightfold.model import USER, Fact
 from nightfold.notes.layout import ACTIVE, COMPLETED, FOLDERS, Filing, filed_under
 from nightfold.notes.markdown import digest_path, escape, link, page
-from nightfold.people import Entity
-from nightfold.vocabulary import ATTRIBUTES, TOPICS
+from nightfold.reconcile.people import Entity
 
 PAST = "No longer true"
 _ORDER = ["", "In progress", "Pending", "Coming up", "What happened", "Done", "Passed", "Dropped", PAST, "See also"]

@@ -5,9 +5,9 @@ from datetime import date
 
 from msgspec import Struct
 
+from nightfold.language.vocabulary import topic_of
 from nightfold.model import Fact
-from nightfold.people import Entity, slug
-from nightfold.vocabulary import topic_of
+from nightfold.reconcile.people import Entity, slug
 
 ONE_PAGE = 70  # a note with more facts is split
 PART = 40

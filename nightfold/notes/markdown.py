@@ -7,7 +7,7 @@ from collections.abc import Iterable, Mapping
 from datetime import date
 from functools import lru_cache
 
-from nightfold.people import slug
+from nightfold.reconcile.people import slug
 
 _SPECIAL = re.compile(
     r"""[\\`*\[\]<>|] | (?<![^\W_])_ | _(?![^\W_]) | &(?=\#?\w+;) | ~(?=~) | =(?==) | %(?=%)

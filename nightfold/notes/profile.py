@@ -7,11 +7,11 @@ from itertools import zip_longest
 
 from msgspec import Struct
 
+from nightfold.language.tokens import count_tokens, fit
+from nightfold.language.vocabulary import ATTRIBUTES, topic_of
 from nightfold.model import USER, Fact, Sentence
 from nightfold.notes.layout import Filing, is_temporary
 from nightfold.notes.markdown import escape, link, page
-from nightfold.tokens import count_tokens, fit
-from nightfold.vocabulary import ATTRIBUTES, topic_of
 
 LIFE, PEOPLE, TASTES, FOCUS = "Life context", "People", "Tastes", "Current focus"
 AUTONOMY, STYLE = "Autonomy", "Communication style"

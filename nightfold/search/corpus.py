@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from safetensors import SafetensorError
 from safetensors.numpy import load_file, save
 
-from nightfold.digest import sentences
+from nightfold.reconcile.digest import sentences
 from nightfold.search.postings import Document, Postings
 from nightfold.search.terms import WIDTH, lengths, terms, unit
 from nightfold.storage.disk import write_atomically

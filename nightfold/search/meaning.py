@@ -8,8 +8,8 @@ from math import log
 import numpy as np
 
 from nightfold.encoder import UNIT, Encoder, stack
+from nightfold.language.vocabulary import TOPICS, bundled
 from nightfold.search.terms import Floats, stem, terms
-from nightfold.vocabulary import TOPICS, bundled
 
 SHARPNESS = 15  # of a text's choice among the topics
 TOPIC_SHARE, USUAL_OVERLAP = 0.4, 0.5

@@ -5,7 +5,7 @@ from datetime import date
 
 import numpy as np
 
-from nightfold.dates import MONTH, find_days
+from nightfold.language.dates import MONTH, find_days
 from nightfold.search.terms import Floats, Numbers
 
 MOST_PERIODS = 4

@@ -9,15 +9,15 @@ import numpy as np
 from numpy.typing import NDArray
 
 from nightfold.encoder import Encoder
+from nightfold.language.phrases import plain
+from nightfold.language.vocabulary import CHATTER, RELATIONS
 from nightfold.model import USER
-from nightfold.phrases import plain
 from nightfold.search.holdings import Holdings
 from nightfold.search.periods import Period, find_periods
 from nightfold.search.postings import Postings
 from nightfold.search.relatives import kin_words
 from nightfold.search.terms import LISTS, Floats, lengths, stem, terms, unit, vectors
 from nightfold.search.transcript import Transcript
-from nightfold.vocabulary import CHATTER, RELATIONS
 
 MOST_TERMS = 16
 TELLING = 16  # the length of a rare word's vector, for terms that have none

@@ -5,11 +5,11 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 
-from nightfold.people import Entity, People, canonical
-from nightfold.phrases import words
+from nightfold.language.phrases import words
+from nightfold.language.vocabulary import RELATIONS
+from nightfold.reconcile.people import Entity, People, canonical
 from nightfold.search.shelf import Shelf
 from nightfold.search.terms import LISTS, stem, terms
-from nightfold.vocabulary import RELATIONS
 
 _POSSESSED = re.compile(r"(\w+)['’]s (?=(\w+))")
 _GROUPS: dict[str, list[str]] = {stem(word): relations for word, relations in LISTS["groups"].items()}

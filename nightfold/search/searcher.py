@@ -8,10 +8,10 @@ from operator import neg
 
 import numpy as np
 
-from nightfold.digest import shorten
 from nightfold.errors import InputError
 from nightfold.model import Fact, Hit, Message
 from nightfold.reading import View
+from nightfold.reconcile.digest import shorten
 from nightfold.search.holdings import Holdings, Keeper
 from nightfold.search.ranking import Ranking, rank
 from nightfold.search.terms import stem, terms

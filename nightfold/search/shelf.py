@@ -7,6 +7,7 @@ from functools import lru_cache
 import numpy as np
 
 from nightfold.encoder import Encoder
+from nightfold.language.vocabulary import ATTRIBUTES, TOPICS, topic_of
 from nightfold.model import USER, Fact
 from nightfold.notes.days import Recap
 from nightfold.reading import View
@@ -15,7 +16,6 @@ from nightfold.search.meaning import Meanings
 from nightfold.search.postings import Document, Postings
 from nightfold.search.terms import LISTS, Numbers, terms
 from nightfold.storage.disk import AMONG, as_json
-from nightfold.vocabulary import ATTRIBUTES, TOPICS, topic_of
 
 OUTDATED = ("superseded", "ended", "done")
 

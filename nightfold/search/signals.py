@@ -10,12 +10,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from nightfold.language.vocabulary import bundled
 from nightfold.search.holdings import Holdings
 from nightfold.search.periods import timeliness
 from nightfold.search.query import Query
 from nightfold.search.terms import Floats, Numbers, lengths, unit
 from nightfold.search.transcript import BEFORE, OFFSETS
-from nightfold.vocabulary import bundled
 
 WEIGHTS: dict[str, float] = tomllib.loads(bundled("ranking.toml"))
 MESSAGES, ENTRIES = 150, 15  # that are measured closely, and more as more hits are wanted

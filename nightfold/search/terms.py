@@ -12,8 +12,8 @@ from numpy.typing import NDArray
 from safetensors.numpy import load_file
 from tokenizers import CompiledTokenizer, Tokenizer
 
-from nightfold.phrases import UNSPACED, words
-from nightfold.vocabulary import STOP_WORDS, bundled
+from nightfold.language.phrases import UNSPACED, words
+from nightfold.language.vocabulary import STOP_WORDS, bundled
 
 WIDTH = 256
 LONGEST_TERM = 40

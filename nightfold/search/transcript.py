@@ -5,11 +5,11 @@ from collections import defaultdict
 import numpy as np
 from numpy.typing import NDArray
 
-from nightfold.episodes import REACH
+from nightfold.language.vocabulary import CHATTER
+from nightfold.reconcile.episodes import REACH
 from nightfold.search.corpus import Corpus
 from nightfold.search.postings import ORDINARY_LENGTH
 from nightfold.search.terms import Floats, Numbers, terms
-from nightfold.vocabulary import CHATTER
 
 BEFORE, AFTER = 6, 4  # messages around one that are its window; a subject is named first and told of afterwards
 COMMON = 0.01  # the share of messages that a common word is in

@@ -6,13 +6,13 @@ from datetime import date
 
 import msgspec
 
-from nightfold.fold import FINDINGS, Period
+from nightfold.language.phrases import particulars
 from nightfold.model import USER, Digest, Fact, Observation, Relation, Verdict
-from nightfold.neighbours import Row, Traits
 from nightfold.notes.days import Recap, Veil
 from nightfold.notes.layout import FOLDERS
-from nightfold.people import Mention, mentions_in
-from nightfold.phrases import particulars
+from nightfold.reconcile.fold import FINDINGS, Period
+from nightfold.reconcile.neighbours import Row, Traits
+from nightfold.reconcile.people import Mention, mentions_in
 from nightfold.storage.disk import AMONG, Database, as_json
 from nightfold.storage.store import decode_observation
 

@@ -6,8 +6,8 @@ from typing import Any
 
 import msgspec
 
-from nightfold.episodes import CONTEXT, REACH
 from nightfold.model import Message, Observation, Relation, short_hash
+from nightfold.reconcile.episodes import CONTEXT, REACH
 from nightfold.settings import UserSettings
 from nightfold.storage.disk import AMONG, Database, as_json
 

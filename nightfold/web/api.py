@@ -9,15 +9,15 @@ from fastapi import APIRouter, Body, Depends, Query
 from fastapi.security import HTTPBearer
 from pydantic import BaseModel, ConfigDict, Field
 
-from nightfold import access, corrections, forget, users
 from nightfold.errors import InputError
-from nightfold.intake import Intake
 from nightfold.log import Line
 from nightfold.memory import Memory
 from nightfold.model import Fact
+from nightfold.operations import access, corrections, forget, users
 from nightfold.settings import UserSettings
 from nightfold.tools import TOOLS, Tool
 from nightfold.web.visitors import Anyone, Operator
+from nightfold.writing.intake import Intake
 
 MOST_MESSAGES = 10_000
 

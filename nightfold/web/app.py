@@ -15,8 +15,8 @@ from fastapi.responses import JSONResponse, RedirectResponse
 from starlette.exceptions import HTTPException
 from starlette.middleware.body_limit import RequestBodyLimitMiddleware
 
-from nightfold import access
 from nightfold.errors import InputError, NightfoldError
+from nightfold.operations import access
 from nightfold.settings import explain
 from nightfold.storage.home import Home
 from nightfold.web import api, pages

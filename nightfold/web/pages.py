@@ -10,10 +10,10 @@ from fastapi import APIRouter, Depends, Query, Request, Response
 from fastapi.responses import RedirectResponse
 from pydantic import BeforeValidator
 
+from nightfold.language.tokens import count_tokens
 from nightfold.memory import Memory
-from nightfold.status import user_status
+from nightfold.operations.status import user_status
 from nightfold.storage.ledger import Ledger
-from nightfold.tokens import count_tokens
 from nightfold.web.rendering import note_html, page
 from nightfold.web.visitors import Anyone, Operator
 

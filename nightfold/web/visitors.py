@@ -6,9 +6,9 @@ from typing import Annotated
 
 from fastapi import Depends, HTTPException, Request
 
-from nightfold.access import OPERATOR
 from nightfold.errors import InputError, UnknownUserError
 from nightfold.memory import Memory
+from nightfold.operations.access import OPERATOR
 from nightfold.storage.home import Home, User
 
 MOST_OPEN = 64

@@ -5,16 +5,16 @@ from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from datetime import date, timedelta
 
-from nightfold.amounts import find_amounts
-from nightfold.dates import When, anchored, find_days
-from nightfold.digest import sentences
 from nightfold.engines.embedded.inputs import SHORT
 from nightfold.engines.embedded.tagging import Tagged
-from nightfold.fold import FINDINGS
+from nightfold.language.amounts import find_amounts
+from nightfold.language.dates import When, anchored, find_days
+from nightfold.language.phrases import words
+from nightfold.language.vocabulary import STOP_WORDS
+from nightfold.language.voice import Voice, answered, as_sentence, restate
 from nightfold.model import USER, Aside, Kind, Message, Observation, Stance, observation_id
-from nightfold.phrases import words
-from nightfold.vocabulary import STOP_WORDS
-from nightfold.voice import Voice, answered, as_sentence, restate
+from nightfold.reconcile.digest import sentences
+from nightfold.reconcile.fold import FINDINGS
 
 NAME = "embedded"
 # How long something passing is held when no day is named.

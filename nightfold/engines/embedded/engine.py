@@ -6,15 +6,15 @@ from dataclasses import replace
 from datetime import datetime
 from functools import cached_property
 
-from nightfold.digest import is_silent, sentences
 from nightfold.engines import Meter, Pair, Reading, Verdicts
 from nightfold.engines.embedded import claims, judging
 from nightfold.engines.embedded.inputs import leans_back
 from nightfold.engines.embedded.network import Network, load_network
 from nightfold.engines.embedded.screen import Screen
 from nightfold.engines.embedded.tagging import Tagged, tag
-from nightfold.episodes import asks, context
 from nightfold.model import Episode, Fact, Message, Observation, Sentence
+from nightfold.reconcile.digest import is_silent, sentences
+from nightfold.reconcile.episodes import asks, context
 from nightfold.settings import Settings
 
 PASSAGE_WORDS = 70

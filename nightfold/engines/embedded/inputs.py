@@ -8,7 +8,7 @@ from itertools import accumulate
 
 from tokenizers import CompiledTokenizer
 
-from nightfold.vocabulary import ATTRIBUTES, STOP_WORDS, TOPICS
+from nightfold.language.vocabulary import ATTRIBUTES, STOP_WORDS, TOPICS
 
 USER_LABELS = "fact like dislike decision rule keep event plan state task doing delegate measure over forget".split()
 ASSISTANT_LABELS = "did promise found".split()

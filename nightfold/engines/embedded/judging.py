@@ -4,9 +4,9 @@ import re
 from functools import lru_cache
 
 from nightfold.engines.embedded.network import Network, chances
+from nightfold.language.phrases import mentions, words
+from nightfold.language.vocabulary import ATTRIBUTES, STOP_WORDS, topic_of
 from nightfold.model import Observation, Relation
-from nightfold.phrases import mentions, words
-from nightfold.vocabulary import ATTRIBUTES, STOP_WORDS, topic_of
 
 # Below its bar, both statements are kept.
 LENIENT, SURE, VERY_SURE, CERTAIN, NEVER = 0.02, 0.55, 0.85, 0.95, 2

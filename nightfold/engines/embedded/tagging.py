@@ -11,8 +11,8 @@ import numpy as np
 from nightfold.engines.embedded.inputs import ASSISTANT_LABELS, HEADS
 from nightfold.engines.embedded.network import Network
 from nightfold.engines.embedded.spans import Marked, Range, claims_in
-from nightfold.people import canonical
-from nightfold.vocabulary import RELATIONS, topic_of
+from nightfold.language.vocabulary import RELATIONS, topic_of
+from nightfold.reconcile.people import canonical
 
 REFERRED, SURE_ATTRIBUTE = 0.12, 0.5
 LONGEST_ABOUT = 8

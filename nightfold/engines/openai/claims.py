@@ -5,16 +5,16 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from datetime import date, timedelta
 
-from nightfold.amounts import unit_named
-from nightfold.dates import When, anchored, find_days
 from nightfold.engines.embedded.claims import KINDS, UNDATED
 from nightfold.engines.openai.guards import is_sound, located, particulars, readings, stems, terms
 from nightfold.engines.openai.prompts import Claim, Conversation
 from nightfold.engines.openai.transcript import Talk
-from nightfold.fold import FINDINGS
+from nightfold.language.amounts import unit_named
+from nightfold.language.dates import When, anchored, find_days
+from nightfold.language.phrases import words
+from nightfold.language.vocabulary import ATTRIBUTES, STOP_WORDS, TOPICS
 from nightfold.model import USER, Message, Observation, Source, Stance, observation_id
-from nightfold.phrases import words
-from nightfold.vocabulary import ATTRIBUTES, STOP_WORDS, TOPICS
+from nightfold.reconcile.fold import FINDINGS
 
 _STANCES: dict[str, Stance] = {"like": "like", "dislike": "dislike"}
 _TIMELESS = ("rule", "keep", "like", "dislike", "forget")

@@ -16,9 +16,9 @@ from msgspec import Struct
 from nightfold.engines import Meter
 from nightfold.engines.openai.prompts import LONGEST_ANSWER, Prompt
 from nightfold.errors import AnswerError, HaltError
+from nightfold.language.tokens import count_tokens
 from nightfold.model import Call
 from nightfold.settings import Settings
-from nightfold.tokens import count_tokens
 
 Answer = TypeVar("Answer")
 

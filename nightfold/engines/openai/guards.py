@@ -5,9 +5,9 @@ from collections import Counter
 from collections.abc import Hashable, Iterable, Iterator
 from contextlib import suppress
 
-from nightfold.dates import COUNTS
 from nightfold.errors import AnswerError
-from nightfold.phrases import words
+from nightfold.language.dates import COUNTS
+from nightfold.language.phrases import words
 from nightfold.redact import redact
 
 LONGEST_TEXT = 600

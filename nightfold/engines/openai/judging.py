@@ -5,9 +5,9 @@ from collections.abc import Sequence
 
 from nightfold.engines import Pair
 from nightfold.engines.openai.prompts import Prompt
+from nightfold.language.phrases import words
+from nightfold.language.vocabulary import STOP_WORDS, topic_of
 from nightfold.model import USER, Observation, Relation
-from nightfold.phrases import words
-from nightfold.vocabulary import STOP_WORDS, topic_of
 
 PAIRS = 200  # in one request
 

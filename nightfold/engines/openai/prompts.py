@@ -8,9 +8,9 @@ from typing import Any, Literal
 
 from msgspec import Struct
 
-from nightfold.fold import FINDINGS
-from nightfold.tokens import count_tokens
-from nightfold.vocabulary import ATTRIBUTES, TOPICS
+from nightfold.language.tokens import count_tokens
+from nightfold.language.vocabulary import ATTRIBUTES, TOPICS
+from nightfold.reconcile.fold import FINDINGS
 
 THINKING = 4000  # tokens that any answer may take, since a reasoning model's thoughts count as its answer
 LONGEST_ANSWER = 16_000  # tokens

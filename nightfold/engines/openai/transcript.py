@@ -5,9 +5,9 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import count, pairwise
 
-from nightfold.digest import is_silent, sentences, shorten
 from nightfold.engines.openai.prompts import Prompt
 from nightfold.model import Episode, Message
+from nightfold.reconcile.digest import is_silent, sentences, shorten
 
 # All in characters.
 REQUEST = 32_000

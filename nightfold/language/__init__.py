@@ -1,0 +1,1 @@
+"""Words and what is regular in them: dates, amounts, the third person, tokens. Pure."""

@@ -1,0 +1,96 @@
+"""Finds a phrase that is to be forgotten: by its words, or by a mark that does not hold them."""
+
+import calendar
+import hashlib
+import re
+import secrets
+import unicodedata
+from collections.abc import Iterable
+from datetime import datetime
+from itertools import accumulate, takewhile
+
+from msgspec import Struct
+
+from nightfold.language.vocabulary import STOP_WORDS
+from nightfold.model import FORGOTTEN, Observation
+
+UNSPACED = "\u0e00-\u0eff\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af"  # scripts that put no space between words
+# Accents, and the vowel signs of Hebrew, Arabic and the scripts of India, which `\w` leaves out.
+_MARKS = "".join(c for c in map(chr, range(0x300, 0xE00)) if unicodedata.category(c).startswith("M"))
+_WORD = re.compile(rf"[{UNSPACED}]|\d+|(?:[^\W\d_{UNSPACED}][{_MARKS}]*)+")
+JOINED = 7  # letters and digits from which a phrase is too long to be other words run together, as "it's am" has "Sam"
+_PARTICULAR = re.compile(
+    r"""(?<![\w.+-])[\w.+-]+@[\w.-]+\w
+    | (?:(?<=\ )[A-ZÀ-Þ]\w+[ -])? \b\w*\d\w* (?:[ ()./-]{1,2}\w*\d\w*)*   # a number, perhaps after its street
+      (?: (?:\ [A-ZÀ-Þ]\w+)+ | (?<!\d{4})(?P<plain>(?:\ [a-z]+){1,2}) )?    # or before it""",
+    re.VERBOSE,
+)
+_DATED = re.compile(rf"\d{{4}}-\d\d-\d\d|\b(?:{'|'.join(calendar.month_name[1:])})\b|^(?:19|20)\d\d\b", re.IGNORECASE)
+
+
+def plain(text: str) -> str:
+    """Lower case, without accents."""
+    if text.isascii():
+        return text.lower()
+    return "".join(c for c in unicodedata.normalize("NFKD", text.casefold()) if not unicodedata.combining(c))
+
+
+def words(text: str) -> list[str]:
+    return [plain(word) for word in _WORD.findall(text)]
+
+
+class Phrase(Struct, frozen=True):
+    """Matches whole words in a row, whatever their case, accents and the punctuation between them.
+
+    A long one also matches with its gaps elsewhere: "New York" in "#newyork", "555 0142" in "5550142".
+    """
+
+    salt: str
+    length: int  # in letters and digits
+    hash: str
+    until: datetime | None = None  # a stored mark covers only what was said before the forgetting
+
+    @classmethod
+    def of(cls, text: str, until: datetime | None = None) -> "Phrase":
+        salt, found = secrets.token_hex(8), words(text)
+        return cls(salt, sum(map(len, found)), _hash(salt, found), until)
+
+    def spans(self, text: str) -> list[tuple[int, int]]:
+        found = list(_WORD.finditer(text))
+        folded = [plain(word[0]) for word in found]
+        starts = list(accumulate(map(len, folded), initial=0))
+        word_at = {start: n for n, start in enumerate(starts)}
+        runs = ((n, word_at.get(start + self.length, 0)) for n, start in enumerate(starts))
+        matches = ((n, end) for n, end in runs if end > n and _hash(self.salt, folded[n:end]) == self.hash)
+        return [(found[n].start(), found[end - 1].end()) for n, end in matches]
+
+
+def _hash(salt: str, found: list[str]) -> str:
+    spelling = joined if len(joined := "".join(found)) >= JOINED else " ".join(found)
+    return hashlib.blake2b(f"{salt} {spelling}".encode(), digest_size=8).hexdigest()
+
+
+def mentions(text: str, phrases: Iterable[str]) -> bool:
+    """The same match as `Phrase`, for phrases whose words are at hand."""
+    wanted = list(phrases)
+    letters = "".join(words(text)) if wanted else ""
+    return any("".join(words(phrase)) in letters and Phrase.of(phrase).spans(text) for phrase in wanted)
+
+
+def particulars(said: Observation) -> list[str]:
+    """What gives a statement away wherever it is repeated: a street address, a long number, an email address."""
+    found = []
+    for match in _PARTICULAR.finditer(said.quote if said.kind not in ("measurement", "summary") else ""):
+        tail = match["plain"] or ""
+        kept = takewhile(lambda word: word not in STOP_WORDS, tail.split())
+        found.append(" ".join([match[0].removesuffix(tail), *kept]))
+    return [text for text in found if len("".join(words(text))) >= JOINED and not _DATED.search(text)]
+
+
+def blank(text: str, spans: Iterable[tuple[int, int]]) -> str:
+    kept, position = "", 0
+    for start, end in sorted(spans):
+        if start >= position:
+            kept += text[position:start] + FORGOTTEN
+        position = max(position, end)
+    return kept + text[position:]

@@ -1,0 +1,1 @@
+"""What `Memory` answers besides facts and search."""

@@ -1,0 +1,1 @@
+"""From messages and observations to episodes, digests, people and facts. Pure."""

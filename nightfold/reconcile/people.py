@@ -1,0 +1,171 @@
+"""Works out who is meant: one person may be "my sister", "Ana" and "Ana Reis". Similar spelling never joins two."""
+
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from datetime import date
+from functools import cache
+
+from msgspec import Struct
+from nicknames import NickNamer
+
+from nightfold.language.phrases import plain, words
+from nightfold.language.vocabulary import RELATIONS
+from nightfold.model import USER, Observation
+
+_RELATION_OF = {plain(word): name for name, kinship in RELATIONS.items() for word in kinship.words}
+_TITLES = frozenset("dr mr mrs ms miss prof professor sir aunt auntie uncle".split())
+_FILLERS = frozenset("my our the little big older younger eldest oldest youngest new baby dear".split())
+
+
+class Mention(Struct, frozen=True, array_like=True):
+    """The first time that a name and a relation were said together. Either may be empty."""
+
+    day: date
+    name: str
+    relation: str
+    org: bool
+    aliases: tuple[str, ...] = ()
+
+
+@dataclass
+class Entity:
+    name: str  # the first one heard, so that it and the note's path stay put
+    org: bool
+    slug: str
+    names: list[str] = field(default_factory=list)
+    relations: dict[str, date] = field(default_factory=dict)  # each with the day it was first said
+    said: list[str] = field(default_factory=list)  # the relations in the user's own words
+
+    @property
+    def note(self) -> str:
+        return f"entities/{'orgs' if self.org else 'people'}/{self.slug}"
+
+    @property
+    def aliases(self) -> list[str]:
+        kindred = (word for key in self.relations if key in RELATIONS for word in RELATIONS[key].words)
+        # "wife" and "boyfriend" find each other's note when searching, but neither is written for the other.
+        fitting = (word for word in kindred if not _gendered(word) or _gendered(word) in map(_gendered, self.said))
+        return list(dict.fromkeys([*self.names[1:], *self.said, *fitting]))
+
+
+def _gendered(word: str) -> str:
+    sets = ("girlfriend gf", "boyfriend bf", "wife missus", "husband hubby", "fiance fiancé", "fiancee fiancée")
+    return next((found for found in sets if word.lower() in found.split()), "")
+
+
+def slug(text: str) -> str:
+    return "-".join(re.findall(r"[^\W_]+", re.sub(r"['’]", "", plain(text))))[:48].strip("-") or "unnamed"
+
+
+def canonical(relation: str) -> str:
+    """ "Little sis's hubby" is "sister's partner"."""
+    steps = (" ".join(w for w in words(step) if w not in _FILLERS) for step in re.split(r"['’]s\b", relation))
+    return "'s ".join(_RELATION_OF.get(step, step) for step in steps if step)
+
+
+@cache
+def _nicknames() -> NickNamer:
+    return NickNamer()
+
+
+def _parts(name: str) -> list[str]:
+    return [word for word in words(name) if word not in _TITLES] or words(name)
+
+
+def same_name(one: str, other: str) -> bool:
+    """Equal, or a first name and a full name that starts with it."""
+    short, long = sorted((_parts(one), _parts(other)), key=len)
+    return bool(short) and long[: len(short)] == short
+
+
+def _nickname(one: str, other: str) -> bool:
+    first, second = "".join(_parts(one)[:1]), "".join(_parts(other)[:1])
+    return first in _nicknames().nicknames_of(second) or second in _nicknames().nicknames_of(first)
+
+
+def _clash(relation: str, entity: Entity) -> bool:
+    """A sister is no cousin and no colleague; a colleague may well become a friend or a partner."""
+    both = [{relation, held} for held in entity.relations if relation]
+    kin = {name for name, kinship in RELATIONS.items() if kinship.kin}
+    return bool(both) and all(len(pair) == 2 and pair & (kin - {"partner"}) for pair in both)
+
+
+class People:
+    def __init__(self, mentions: Iterable[Mention] = ()) -> None:
+        self.entities: list[Entity] = []
+        self._named: dict[tuple[str, str, bool], Entity] = {}
+        mentions = list(mentions)
+        for mention in mentions:
+            if mention.name:
+                self._meet(mention)
+        self._unnamed: dict[str, Entity] = {}
+        for mention in mentions:
+            relation = canonical(mention.relation)
+            if not mention.name and not self._holder(relation, mention.day) and relation not in self._unnamed:
+                self._unnamed[relation] = self._add(mention.relation or "someone", mention.org)
+                self._unnamed[relation].relations[relation] = mention.day
+
+    def _add(self, name: str, org: bool) -> Entity:
+        taken, stem = {entity.slug for entity in self.entities if entity.org == org}, slug(name)
+        free = next(s for n in range(1, len(taken) + 2) if (s := stem if n == 1 else f"{stem}_{n}") not in taken)
+        self.entities.append(Entity(name, org, free, [name]))
+        return self.entities[-1]
+
+    def _meet(self, mention: Mention) -> None:
+        name, relation = mention.name, canonical(mention.relation)
+        possible = [e for e in self.entities if e.org == mention.org and not _clash(relation, e)]
+        fitting = [e for e in possible if _answers_to(e, name)] or [
+            e for e in possible if relation in e.relations and any(_nickname(name, known) for known in e.names)
+        ]
+        entity = next((e for e in fitting if relation in e.relations), fitting[0] if fitting else None)
+        entity = self._named[name, mention.relation, mention.org] = entity or self._add(name, mention.org)
+        entity.names = list({plain(known): known for known in [name, *mention.aliases, *entity.names][::-1]}.values())
+        entity.names.sort(key=lambda known: plain(known) != plain(entity.name))
+        if relation:
+            entity.relations.setdefault(relation, mention.day)
+            entity.said.append(mention.relation)
+
+    def _holder(self, relation: str, day: date) -> Entity | None:
+        """Who "my sister" is on this day, if it can only be one named person."""
+        kinship = RELATIONS.get(relation)
+        holders = [e for e in self.entities if relation in e.relations and e not in self._unnamed.values()]
+        if kinship and kinship.many:
+            return None
+        if kinship and kinship.one and holders:
+            return max(
+                (e for e in holders if e.relations[relation] <= day),
+                key=lambda e: e.relations[relation],
+                default=holders[0],
+            )
+        return holders[0] if len(holders) == 1 else None
+
+    def of(self, observation: Observation) -> Entity | None:
+        """None for the user."""
+        if observation.subject == USER:
+            return None
+        if observation.subject:
+            return self._named[observation.subject, observation.relation, observation.org]
+        relation = canonical(observation.relation)
+        return self._holder(relation, observation.day) or self._unnamed[relation]
+
+    @property
+    def named(self) -> list[Entity]:
+        return [entity for entity in self.entities if entity not in self._unnamed.values()]
+
+
+def _answers_to(entity: Entity, name: str) -> bool:
+    """ "Ana Lima" is not an Ana who is already known as "Ana Reis"."""
+    fullest = max(entity.names, key=lambda known: len(_parts(known)))
+    exact = any(_parts(name) == _parts(known) for known in entity.names)
+    return exact or same_name(name, fullest)
+
+
+def mentions_in(observations: Iterable[Observation]) -> list[Mention]:
+    first: dict[tuple[str, str, bool], Mention] = {}
+    for o in observations:
+        if o.subject != USER:
+            known = first.get((o.subject, o.relation, o.org)) or Mention(o.day, o.subject, o.relation, o.org)
+            names = tuple(dict.fromkeys([*known.aliases, *o.nicknames]))
+            first[o.subject, o.relation, o.org] = Mention(known.day, o.subject, o.relation, o.org, names)
+    return list(first.values())

@@ -1,0 +1,1 @@
+"""Everything that writes to one user's store, index and repo."""

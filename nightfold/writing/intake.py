@@ -1,0 +1,304 @@
+"""The one way in for messages: give each its day and key, redact it, and store it unless it is known."""
+
+import re
+import unicodedata
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from datetime import UTC, date, datetime, timedelta, timezone
+from functools import cache
+from zoneinfo import ZoneInfo
+
+import msgspec
+from msgspec.structs import replace
+
+from nightfold.language.phrases import Phrase, blank
+from nightfold.log import Carried, Line
+from nightfold.model import BLOCK_CLOSE, BLOCK_OPEN, Message, Role, short_hash
+from nightfold.reconcile.episodes import CONTEXT, REACH, context
+from nightfold.redact import redact
+from nightfold.settings import UserSettings
+from nightfold.storage.disk import AMONG, as_json
+from nightfold.storage.home import User
+from nightfold.storage.store import NEVER_READ, Store
+
+# A block that was cut short has no closing mark, and runs to the end of the message.
+_RECALLED = re.compile(rf"{BLOCK_OPEN}.*?(?:{BLOCK_CLOSE}|\Z)", re.DOTALL)
+_CONTROL = re.compile(
+    "\x1b\\[[0-9;]{0,20}[A-Za-z]|[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff\u202a-\u202e\u2066-\u2069\ufeff]"
+)
+_DIGITS = re.compile(r"\d+")
+_PEOPLE = {"user", "contact"}
+
+
+@dataclass
+class Admitted:
+    new: int = 0
+    edited: int = 0
+    duplicates: int = 0
+    forgotten: int = 0  # skipped, because they were erased on request
+    empty: int = 0
+    days: set[date] = field(default_factory=set)  # that now wait to be consolidated
+    first: date = date.max  # of all messages, new or not
+    last: date = date.min
+
+
+class _Draft(msgspec.Struct, array_like=True, gc=False):
+    """A line, cleaned, as it is held until its batch is stored."""
+
+    time: datetime
+    zone: str | None
+    role: Role
+    text: str
+    conversation: str
+    id: str
+    speaker: str
+    channel: str
+    twin: int  # without an id: which it is of the identical lines at one moment
+    carried: bool
+    edited: float
+    file: int
+
+
+_encode, _decode = msgspec.json.Encoder().encode, msgspec.json.Decoder(_Draft).decode_lines
+_offset = cache(timezone)
+
+
+def clean(text: str) -> str:
+    text = _RECALLED.sub("", text) if BLOCK_OPEN in text else text
+    if not text.isprintable():
+        text = _CONTROL.sub("", text.replace("\r\n", "\n").replace("\r", "\n").replace("\xa0", " "))
+    return unicodedata.normalize("NFC", text).strip()
+
+
+def local_time(time: datetime, zone_name: str | None, settings: UserSettings) -> datetime:
+    """A time without an offset is a wall clock's: its day is as written, in whichever zone."""
+    zone = ZoneInfo(zone_name) if zone_name else settings.zone_at(time) if settings.zones else None
+    if not zone:
+        return time if time.tzinfo else time.replace(tzinfo=UTC)
+    time = time.astimezone(zone) if time.tzinfo else time.replace(tzinfo=zone)
+    # Two times in one named zone subtract as wall clocks, which is an hour out across a clock change.
+    return time.replace(tzinfo=_offset(time.utcoffset() or timedelta()))
+
+
+def request_run(user: User, store: Store, days: Iterable[date]) -> None:
+    """Call inside the transaction that changes the days: the marker then exists before the change does."""
+    for day in days:
+        store.wait(day)
+        user.home.pending.mark(user.key, day)
+
+
+class Intake:
+    """Admits one source's lines for one user, in as many batches as the caller likes."""
+
+    def __init__(self, user: User, file: str | None = None, zone: str | None = None) -> None:
+        """`zone` is that of lines which name none."""
+        self.user, self.zone, self.admitted = user, zone, Admitted()
+        # Held as bytes, a fifth the size of objects. They cannot wait in a file, as their secrets are still in them.
+        self.held = bytearray()
+        self._files = [file]
+        self._twins: dict[str, tuple[datetime, dict[int, int]]] = {}  # of each conversation's latest moment
+
+    def add(self, lines: Iterable[Line]) -> Admitted:
+        """Everything is on disk when this returns. The result counts all batches so far."""
+        for line in lines:
+            self.hold(line, self._files[-1])
+        return self.flush()
+
+    def hold(self, line: Line, file: str | None) -> int:
+        """Keeps a line for the next `flush`, and returns the bytes that this takes."""
+        if file != self._files[-1]:
+            self._files.append(file)
+            self._twins.clear()
+        text = line.text
+        if line.attachments:
+            text = "\n".join([text, *(f"[{item.type}: {item.text}]" for item in line.attachments if item.text)])
+        if not (text := clean(text)):
+            self.admitted.empty += 1
+            return 0
+        channel, speaker = clean(line.channel or "").lower() or "chat", clean(line.speaker or "")
+        conversation, name = clean(line.conversation or "") or channel, clean(line.id or "")
+        twin = 0 if name else self._twin(conversation, line.time, hash((speaker or line.role, text)))
+        edited = line.edited.replace(tzinfo=line.edited.tzinfo or UTC).timestamp() if line.edited else 0
+        said = line.time, line.timezone or self.zone, line.role, text, conversation, name, speaker, channel
+        draft = _encode(_Draft(*said, twin, type(line) is Carried, edited, len(self._files) - 1))
+        self.held += draft + b"\n"
+        return len(draft) + 1
+
+    def _twin(self, conversation: str, time: datetime, content: int) -> int:
+        if conversation not in self._twins or self._twins[conversation][0] != time:
+            self._twins[conversation] = time, {}
+        seen = self._twins[conversation][1]
+        seen[content] = seen.get(content, 0) + 1
+        return seen[content]
+
+    def flush(self) -> Admitted:
+        """Stores what is held, in one transaction."""
+        if not self.held:
+            return self.admitted
+        threads: dict[tuple[str, int], list[_Draft]] = defaultdict(list)
+        for draft in _decode(self.held):
+            threads[draft.conversation, draft.file].append(draft)
+        with self.user.store() as store, store.transaction():
+            batch = _Batch(store, self.admitted)
+            for (conversation, file), drafts in threads.items():
+                batch.admit(conversation, drafts, self._files[file])
+            batch.close(self.user)
+        self.held = bytearray()
+        return self.admitted
+
+
+class _Batch:
+    """One transaction's worth of messages, set against what the store holds."""
+
+    def __init__(self, store: Store, admitted: Admitted) -> None:
+        self.store, self.admitted, self.settings = store, admitted, store.settings
+        self.marks: list[Phrase] = store.get("forgotten", [], list[Phrase])
+        self.closed = store.get("forgotten conversations", {})  # by hash: up to when
+        self.edited: dict[str, float] = store.get("edited", {})
+        self.days: set[date] = set()
+
+    def close(self, user: User) -> None:
+        if self.edited:
+            self.store.set("edited", self.edited)
+        request_run(user, self.store, self.days)
+        self.admitted.days |= self.days
+
+    def admit(self, conversation: str, drafts: Sequence[_Draft], file: str | None) -> None:
+        said = sorted(((self._message(draft), draft) for draft in drafts), key=lambda pair: pair[0].time)
+        days = [message.day for message, _ in said]
+        self.admitted.first, self.admitted.last = min(self.admitted.first, *days), max(self.admitted.last, *days)
+        if self.closed and (until := self.closed.get(short_hash(conversation))):
+            said = [pair for pair in said if pair[0].time.timestamp() > until]
+            self.admitted.forgotten += len(drafts) - len(said)
+        known = self._known(message.key for message, _ in said)
+        latest = self.store.one("SELECT max(at) FROM messages WHERE conversation = ?", conversation)
+        new: list[Message] = []
+        previous = None
+        for message, draft in said:
+            if latest and message.key not in known and message.time.timestamp() <= latest + REACH.total_seconds():
+                before = [*filter(None, [previous]), *self.store.before(message, 1)]
+                previous = max(before, key=lambda earlier: earlier.time, default=None)
+            if (stored := known.get(message.key)) and stored.text == message.text:
+                message = previous = self._blanked(message)
+            else:
+                message = previous = self._blanked(_redacted(message, previous))
+            if stored and not _may_edit(draft, stored) and not (stored.sealed or self._same(stored, message)):
+                name = short_hash(message.id, message.text, length=12)
+                message = replace(message, id=name if draft.twin else message.id, key=short_hash(message.key, name))
+                known |= self._known([message.key])
+                stored = known.get(message.key)
+            if stored:
+                self._insert(new if stored.fresh else [], latest, file)
+                self._revise(stored, message, draft.edited)
+            else:
+                known[message.key] = _Stored(message.text, message.role, conversation, fresh=True)
+                new.append(message)
+            if draft.edited > self.edited.get(message.key, 0):
+                self.edited[message.key] = draft.edited
+        self._insert(new, latest, file)
+
+    def _message(self, draft: _Draft) -> Message:
+        name, instant = draft.id, draft.time
+        if draft.twin or draft.carried:
+            instant = instant.astimezone(UTC) if instant.tzinfo else instant
+        if draft.twin:
+            # Digits are left out of the hash, or a short secret could be found from it by trial.
+            wording = _DIGITS.sub("", redact(draft.text))
+            name = short_hash(instant, draft.speaker or draft.role, wording, draft.twin, length=12)
+        key = short_hash(draft.channel, name, instant) if draft.carried else short_hash(draft.conversation, name)
+        time = local_time(draft.time, draft.zone, self.settings)
+        return Message(key, draft.conversation, name, time, draft.role, draft.text, draft.speaker, draft.channel)
+
+    def _known(self, keys: Iterable[str]) -> dict[str, "_Stored"]:
+        sql = f"SELECT key, text, role, conversation, sealed, former FROM messages WHERE key {AMONG}"
+        return {key: _Stored(*rest) for key, *rest in self.store.rows(sql, as_json(list(keys)))}
+
+    def _blanked(self, message: Message) -> Message:
+        """Without the phrases that were forgotten after it was said."""
+        if not self.marks:
+            return message
+        marks = [mark for mark in self.marks if not mark.until or message.time <= mark.until]
+        names = "text", "conversation", "id", "speaker", "channel"
+        return replace(message, **{name: _without(getattr(message, name), marks) for name in names})
+
+    def _same(self, stored: "_Stored", message: Message) -> bool:
+        """The texts may differ by a secret that the stored conversation gives away, and this file does not."""
+        return stored.text == message.text or any(
+            redact(message.text, earlier.text) == stored.text for earlier in self.store.before(message, 1)
+        )
+
+    def _insert(self, new: list[Message], latest: float | None, file: str | None) -> None:
+        """Empties `new`."""
+        if new:
+            self.store.insert(new, file and _without(clean(file), self.marks))
+            self.admitted.new += len(new)
+            self.days.update(message.day for message in new)
+            self._unsettle([message for message in new if message.time.timestamp() < latest] if latest else [])
+            new.clear()
+
+    def _revise(self, stored: "_Stored", message: Message, edited: float) -> None:
+        """Takes an edit, or the new role that a speaker has after a corrected `--me`."""
+        if stored.sealed:
+            self.admitted.forgotten += 1
+            return
+        newest = self.edited.get(message.key, 0)
+        if self._same(stored, message):
+            reworded = False
+        else:
+            reworded = edited > newest or (edited == newest and short_hash(message.text) not in stored.former)
+        if reworded:
+            self.store.reword(message.key, stored.text, message.text)
+            stored.text, stored.former = message.text, f"{stored.former}{short_hash(stored.text)} "
+        elif {stored.role, message.role} == _PEOPLE:
+            self.store.rows("UPDATE messages SET role = ?, read = 0 WHERE key = ?", message.role, message.key)
+            self.store.bump("revision")
+            stored.role = message.role
+        else:
+            self.admitted.duplicates += 1
+            return
+        self.admitted.edited += 1
+        changed = self.store.messages_by_key([message.key])
+        self.days.update(message.day for message in changed)
+        self._unsettle(changed)
+
+    def _unsettle(self, moved: Sequence[Message]) -> None:
+        """A late or edited message changes what the next ones mean: "yes" gains its question, a number is a code."""
+        store, keys = self.store, {message.key for message in moved}
+        for message in moved:
+            for n, later in enumerate(store.after(message)):
+                if later.key in keys:
+                    continue
+                if n == 0 and (text := redact(later.text, message.text)) != later.text:
+                    store.rows("UPDATE messages SET text = ?, read = 0 WHERE key = ?", text, later.key)
+                    store.bump("revision")
+                    self.days.add(later.day)
+                before = store.before(later, CONTEXT + 1)
+                without = [earlier for earlier in before if earlier.key not in keys]
+                if context(before, later) != context(without, later):
+                    store.rows("UPDATE messages SET read = 0 WHERE key = ? AND read != ?", later.key, NEVER_READ)
+                    self.days.add(later.day)
+
+
+class _Stored(msgspec.Struct, gc=False):
+    text: str
+    role: Role
+    conversation: str
+    sealed: bool = False
+    former: str = ""
+    fresh: bool = False  # it came earlier in this batch, and may not be written yet
+
+
+def _may_edit(draft: _Draft, stored: _Stored) -> bool:
+    """Otherwise other words under a known key are another message: its id was derived, or is used twice."""
+    elsewhere = draft.carried and not draft.edited and draft.conversation != stored.conversation
+    return not (draft.twin or elsewhere) and (draft.role == stored.role or {draft.role, stored.role} == _PEOPLE)
+
+
+def _redacted(message: Message, previous: Message | None) -> Message:
+    text = redact(message.text, previous.text if previous and message.time - previous.time <= REACH else "")
+    return message if text == message.text else replace(message, text=text)
+
+
+def _without(text: str, marks: Sequence[Phrase]) -> str:
+    return blank(text, (span for mark in marks for span in mark.spans(text)))
