@@ -3,34 +3,21 @@
 import re
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
-from datetime import date, timedelta
+from datetime import date
 
 from nightfold.engines.embedded.inputs import SHORT
 from nightfold.engines.embedded.tagging import Tagged
+from nightfold.engines.labels import KINDS, timed
 from nightfold.language.amounts import find_amounts
 from nightfold.language.dates import When, anchored, find_days
 from nightfold.language.phrases import words
 from nightfold.language.vocabulary import STOP_WORDS
 from nightfold.language.voice import Voice, answered, as_sentence, restate
-from nightfold.model import USER, Aside, Kind, Message, Observation, Stance, observation_id
+from nightfold.model import USER, Message, Observation, Stance, observation_id
 from nightfold.reconcile.digest import sentences
 from nightfold.reconcile.fold import FINDINGS
 
 NAME = "embedded"
-# How long something passing is held when no day is named.
-UNDATED = {"plan": timedelta(120), "state": timedelta(14)}
-KINDS: dict[str, Kind | Aside] = {
-    **dict.fromkeys(["fact", "over", "state"], "fact"),
-    **dict.fromkeys(["like", "dislike"], "preference"),
-    **dict.fromkeys(["rule", "keep"], "procedure"),
-    **dict.fromkeys(["event", "plan"], "event"),
-    **dict.fromkeys(["task", "doing", "delegate", "promise"], "task"),
-    "decision": "decision",
-    "measure": "measurement",
-    "forget": "forget",
-    "did": "work",
-    "found": "finding",
-}
 _STANCES: dict[str, Stance] = {"like": "like", "dislike": "dislike"}
 _SELF = re.compile(r"\b(?:i|im|ive|my|me|we|our|us)\b", re.IGNORECASE)
 _NICKNAME = re.compile(
@@ -135,22 +122,6 @@ def _days(said: str, label: str, today: date) -> list[When]:
     return days
 
 
-def _timed(label: str, days: list[When], today: date) -> tuple[str, date | None, date | None]:
-    """The label as its date settles it, the day it happens, and the day it expires."""
-    when = max(days, key=lambda found: found.first, default=None) if label in _AHEAD else next(iter(days), None)
-    if when and label in ("event", "plan") and not when.first <= today <= when.last:
-        label = "plan" if when.first > today else "event"
-    happens = None
-    if when and KINDS[label] == "task":
-        happens = when.last if when.last >= today and (label != "doing" or when.first > today) else None
-    elif when and label not in ("over", "state", "like", "dislike") and (when.grain != "year" or label == "plan"):
-        happens = when.first
-    if label not in UNDATED:
-        return label, happens, None
-    last = when.last if when and when.last >= today + timedelta(label == "state") else today + UNDATED[label]
-    return label, happens, last + timedelta(1)
-
-
 def _subject(claim: Tagged, message: Message, speaker: str) -> tuple[str, str]:
     """Whom the claim is about, and what they are to the user."""
     name, relation = claim.person, claim.relation
@@ -189,7 +160,8 @@ def _observation(claim: Tagged, message: Message, previous: Message | None, nth:
         return None  # only the user speaks for the user
     days = _days(said, claim.label, message.day)
     habit = claim.label in ("plan", "state", "event") and not days and _HABIT.search(said)
-    label, happens, expires = _timed("fact" if habit else claim.label, days, message.day)
+    when = max(days, key=lambda found: found.first, default=None) if claim.label in _AHEAD else next(iter(days), None)
+    label, happens, expires = timed("fact" if habit else claim.label, when, message.day)
     amount = next(iter(find_amounts(said)), None) if label == "measure" else None
     label = "event" if label == "measure" and not amount else label
     text = _worded(anchored(said, days), label, speaker)
@@ -215,7 +187,7 @@ def _observation(claim: Tagged, message: Message, previous: Message | None, nth:
         org=claim.org and subject != USER,
         stance=_STANCES.get(label),
         retracts=label == "over",
-        happens=happens or (message.day if amount else None),
+        happens=happens,
         expires=expires,
         value=amount.value if amount else None,
         unit=amount.unit if amount else None,

@@ -3,9 +3,9 @@
 import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from datetime import date, timedelta
+from datetime import date
 
-from nightfold.engines.embedded.claims import KINDS, UNDATED
+from nightfold.engines.labels import KINDS, timed
 from nightfold.engines.openai.guards import is_sound, located, particulars, readings, stems, terms
 from nightfold.engines.openai.prompts import Claim, Conversation
 from nightfold.engines.openai.transcript import Talk
@@ -164,8 +164,5 @@ def _dated(
         text = f"{sentence} ({span.get(when.grain, f'{when.first} – {when.last}')}){text[len(sentence) :]}"
     if when and label in ("event", "plan") and not when.first <= day <= when.last:
         label = "plan" if when.first > day else "event"
-    happens = (when.last if task else when.first) if when and label not in ("over", "state") else None
-    if label not in UNDATED:
-        return label, text, happens or (day if label == "measure" else None), None
-    lasts = when.last if when and when.last >= day + timedelta(label == "state") else day + UNDATED[label]
-    return label, text, happens, lasts + timedelta(1)
+    label, happens, expires = timed(label, when, day)
+    return label, text, happens, expires
