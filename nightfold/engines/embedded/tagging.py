@@ -36,6 +36,7 @@ _LEAD_IN = re.compile(
     re.IGNORECASE,
 )
 _NAME_BEFORE = re.compile(r"(?:\b(?!(?:My|Our|The|And|But|So|Also|Now|Then|Today|Yesterday)\b)[A-Z][a-z]+ )?$")
+_OWNED = re.compile(r"(?:\b(?:my|our|a|the)|['’]s) (?:\S+ ){0,2}$|^$", re.IGNORECASE)
 _NAME_AFTER = re.compile(r"(?: [A-Z][a-z]+\b)*")
 
 
@@ -119,6 +120,8 @@ def _read(marked: Marked, context: Marked, claim: Range, assistant: bool, thing:
     person, org, related = (marked.best(who[:, column], claim, 0.5) for column in (1, 2, 3))
     name = _name(marked, named[1]) if (named := person or org) else ""
     relation = re.sub(r"['’]s$", "", marked.said(related[1])).lower() if related else ""
+    if related and not (name or canonical(relation) in RELATIONS or _OWNED.search(marked.text[: marked.span(related[1])[0]])):
+        relation = ""  # nobody's relation, only a word like one
     about, quote = marked.said(marked.trimmed(thing)), marked.said(claim)
     lead_in = len(found[0]) if (found := _LEAD_IN.match(quote)) and found[0] != quote else 0
     answer, bare = bool(decided("answer").argmax()), _BARE_ANSWER.match(about) if len(quote.split()) <= 4 else None
