@@ -32,7 +32,7 @@ _DANGLING = re.compile(
     )\b(?!.*(?:\d|[ ][A-Z]\w))""",
     re.VERBOSE,
 )
-_TRAILING = re.compile(r"(?:,? (?:when|and|but|so|because|that|which|a|the|lately(?<=but lately)))+$")
+_TRAILING = re.compile(r"(?:,? (?:when|and|but|so|because|which|a|the|lately(?<=but lately)))+$")
 _BARE_WEEKDAY = re.compile(r"(?:\w+ )?(?<!last )(?<!next )(?<!this )(?:mon|tue|wed|thu|fri|sat|sun)\w*", re.IGNORECASE)
 _HABIT = re.compile(r"\b(?:usually|every|daily|weekly|(?:mon|tues|wednes|thurs|fri|satur|sun)days)\b", re.IGNORECASE)
 _AHEAD = ("plan", "state", "task", "doing", "delegate", "promise", "decision")
@@ -96,6 +96,8 @@ def _resolved(claim: Tagged, previous: Message | None) -> str | None:
         whole = answered(question, None if claim.yes is not None else text, yes=claim.yes is not False)
         if whole or claim.yes is None:
             return whole or f"Asked “{question}”, I said “{text}”"
+    if _DANGLING.match(text) and (own_part := re.search(r"\b(?:so|and|but) (I .+)", text)):
+        text = own_part[1]
     if claim.yes is not None or (_DANGLING.match(text) and not (claim.pronoun or claim.person_pronoun)):
         return None
     if claim.person_pronoun == "^":
@@ -139,6 +141,7 @@ def _subject(claim: Tagged, message: Message, speaker: str) -> tuple[str, str]:
 
 
 def _worded(said: str, label: str, speaker: str) -> str:
+    said = re.sub(r"^[Jj]ust (?=on \d|in )", "", said)
     said = re.sub(r"^(I|We)(?:['’]ve| have)? just (?=\w+(?:ed|t)\b)", r"\1 ", _PADDING.sub("", said))
     if label in ("task", "delegate"):
         said = _TO_DO.sub("", said) or said

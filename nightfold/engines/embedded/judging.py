@@ -50,6 +50,9 @@ def _content(text: str) -> frozenset[str]:
     )
 
 
+_GENERAL = _content("music movies films books novels genre stuff shows")
+
+
 def _numbers(text: str) -> set[str]:
     return set(re.findall(r"\d+", _DAY.sub("", text).replace(",", "")))
 
@@ -71,29 +74,33 @@ def _covered(earlier: Observation, request: Observation) -> bool:
     return not theirs and len(wanted & known) * 3 >= len(wanted) * 2 > 0
 
 
+def _taste(text: str) -> frozenset[str]:
+    """Without words for the whole topic, as in "jazz music", and with "the 1970s" as "70s"."""
+    found = _content(re.sub(r"\b(?:19|20)(?=\d0s)", "", text))
+    return found - _GENERAL or found
+
+
 def _of_tastes(earlier: Observation, later: Observation) -> Relation | None:
     """Tastes add up: only one for the same thing, or one that takes its place in so many words, bears on another."""
-    old, new = _content(earlier.about), _content(later.about)
-    first, second = (set(re.findall(r"\b[A-Z\d][\w.]+", o.about)) for o in (earlier, later))
-    if old == new != frozenset() or (first and first == second and (old <= new or new <= old or len(first) > 1)):
+    old, new = _taste(earlier.about), _taste(later.about)
+    turned, changed = earlier.stance != later.stance, _CHANGE.search(later.text)
+    named = bool(re.fullmatch(r"(?:[Tt]he )?(?:[A-Z][\w.'’-]* ?)+", later.about))
+    # Going off coffee covers iced coffee, but going off iced coffee leaves coffee.
+    if _content(earlier.about) == _content(later.about) != frozenset() or (
+        turned and new and (new == old or (new < old and (changed or named)))
+    ):
         if later.retracts:
             return "repeats" if earlier.retracts else "ends"
-        return "repeats" if earlier.stance == later.stance else "replaces"
-    if (
-        earlier.stance == "like"
-        and old
-        and _CHANGE.search(later.text)
-        and any(old <= _content(p) for p in _GIVEN_UP.findall(later.text))
-    ):
+        return "replaces" if turned else "repeats"
+    given_up = (_taste(phrase) for phrase in _GIVEN_UP.findall(later.text) if changed and earlier.stance == "like")
+    if any(len(old & phrase) * 2 > len(old) or (phrase and phrase <= old) for phrase in given_up) and not old & new:
         return "ends" if later.retracts else "replaces"
-    if earlier.stance == later.stance:
+    if turned:
         return (
-            None
-            if len(old & new) * 2 >= len(old | new)
-            or (_FAVOURITE.search(earlier.text) and _FAVOURITE.search(later.text))
-            else "unrelated"
+            None if old <= _taste(later.text) or new <= _taste(earlier.text) or (changed and old & new) else "unrelated"
         )
-    return None if old <= _content(later.text) or new <= _content(earlier.text) else "unrelated"
+    favourites = _FAVOURITE.search(earlier.text) and _FAVOURITE.search(later.text)
+    return None if len(old & new) * 2 >= len(old | new) or favourites else "unrelated"
 
 
 def _plain(earlier: Observation, later: Observation) -> Relation | None:
@@ -114,6 +121,13 @@ def _plain(earlier: Observation, later: Observation) -> Relation | None:
         return "replaces"
     if earlier.kind == "task" and earlier.subject != later.subject and len(_shared(earlier, later)) < 2:
         return "unrelated"
+    if (
+        earlier.kind == later.kind == "task"
+        and _content(earlier.about) == _content(later.about)
+        and len(_content(later.about)) > 1
+        and not _news(earlier, later) - {"agai"}
+    ):
+        return "repeats" if _numbers(earlier.text) == _numbers(later.text) else None
     if _happened(earlier) and (earlier.happens and later.happens and earlier.happens != later.happens):
         return "unrelated"  # another occasion
     return None if _shared(earlier, later) or topic_of(earlier.topic) == topic_of(later.topic) else "unrelated"
@@ -147,7 +161,9 @@ def _bar(earlier: Observation, later: Observation) -> float:
         return NEVER  # what happened stays so
     if later.retracts and any(not mentions(earlier.text, [name]) for name in _NAME.findall(later.about)):
         return CERTAIN
-    shared = _shared(earlier, later)
+    shared, doing = _shared(earlier, later), _content(earlier.about.partition(" ")[2])
+    if earlier.kind == "task" and _happened(later) and doing and doing <= shared and len(_news(earlier, later)) <= 1:
+        return SURE / 5 if later.text[0] == earlier.about[0].upper() else SURE  # "pay the fine", "Paid the fine"
     if earlier.kind == "task" or earlier.expires or later.retracts:
         return SURE if len(shared) > 1 or (shared and len(_content(earlier.about)) <= 2) else VERY_SURE
     if earlier.stance and earlier.stance == later.stance and not _FAVOURITE.search(later.text):

@@ -139,6 +139,13 @@ def _merged(marked: Marked, pieces: list[Range], named: np.ndarray) -> list[Rang
 
 
 def _start(marked: Marked, first: int, floor: int) -> int:
+    if (
+        first - 2 >= floor
+        and marked.word(first) in ("i", "we")
+        and marked.word(first - 2) in ("a", "the", "this")
+        and not marked.breaks(first - 1)
+    ):
+        return _start(marked, first - 2, floor)  # "a picture I took": the claim is about the picture
     if marked.word(first) in _SELF - {"my", "our"} or marked.chance("answer")[first, 1] > 0.5:
         return first
     for n in range(first - 1, max(floor, first - REACH) - 2, -1):

@@ -29,7 +29,7 @@ _BARE_ANSWER = re.compile(
 _AND = re.compile(r",? (?:and|or|&) |, ")
 _TASTES = ("like", "dislike", "over")
 _LEAD_IN = re.compile(
-    r"(?:(?:since|because|as(?= (?:i|my|we)\b)|given that|(?:not yet|yes|yeah|no)(?=,)|honestly|actually"
+    r"(?:(?:since|because|as(?= (?:i|my|we)\b)|given that|(?:not yet|yes|yeah|no)(?=,)|omg|ugh|honestly|actually"
     r"|anyway|well|oh|tbh|fyi|for the record|by the way|speaking of [^,]+,"
     r"|(?:please )?(?:remember|note)(?: that|(?= (?:i|my|we|our)\b))|that(?= (?:i|my|we|our)\b)|(?:now"
     r"|lately|recently),?(?= (?:i|we)\b))[,:]? +)*",
@@ -37,6 +37,12 @@ _LEAD_IN = re.compile(
 )
 _NAME_BEFORE = re.compile(r"(?:\b(?!(?:My|Our|The|And|But|So|Also|Now|Then|Today|Yesterday)\b)[A-Z][a-z]+ )?$")
 _OWNED = re.compile(r"(?:\b(?:my|our|a|the)|['’]s) (?:\S+ ){0,2}$|^$", re.IGNORECASE)
+# These words say outright that an instruction is to last.
+_STANDING_ORDER = re.compile(
+    r"(?:from now on|going forward|in (?:the )?future),? (?!(?:I|we|you|act|pretend|the|an?|it|there)\b)"
+    r"([^?\n]{8,300})",
+    re.IGNORECASE,
+)
 _NAME_AFTER = re.compile(r"(?: [A-Z][a-z]+\b)*")
 
 
@@ -68,7 +74,10 @@ def tag(network: Network, earlier: str, text: str, *, assistant: bool = False) -
         return
     odds = network.run(shown)
     marked = Marked(text, shown.words[1], odds)
-    for claim in claims_in(marked):
+    found = list(claims_in(marked))
+    if not (found or assistant) and (order := _STANDING_ORDER.fullmatch(text)):
+        yield Tagged(0, text.rstrip(" .!"), "rule", "general", _short(order[1]))
+    for claim in found:
         read = partial(_read, marked, Marked(earlier, shown.words[0], odds), claim, assistant)
         things, surest = marked.things(claim), marked.best(1 - marked.chance("about")[:, 0], claim, 0)
         assert surest
@@ -120,7 +129,11 @@ def _read(marked: Marked, context: Marked, claim: Range, assistant: bool, thing:
     person, org, related = (marked.best(who[:, column], claim, 0.5) for column in (1, 2, 3))
     name = _name(marked, named[1]) if (named := person or org) else ""
     relation = re.sub(r"['’]s$", "", marked.said(related[1])).lower() if related else ""
-    if related and not (name or canonical(relation) in RELATIONS or _OWNED.search(marked.text[: marked.span(related[1])[0]])):
+    if related and not (
+        (name and not _PRONOUN.fullmatch(name))
+        or canonical(relation) in RELATIONS
+        or _OWNED.search(marked.text[: marked.span(related[1])[0]])
+    ):
         relation = ""  # nobody's relation, only a word like one
     about, quote = marked.said(marked.trimmed(thing)), marked.said(claim)
     lead_in = len(found[0]) if (found := _LEAD_IN.match(quote)) and found[0] != quote else 0
