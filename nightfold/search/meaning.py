@@ -13,6 +13,8 @@ from nightfold.search.terms import Floats, stem, terms
 
 SHARPNESS = 15  # of a text's choice among the topics
 TOPIC_SHARE, USUAL_OVERLAP = 0.4, 0.5
+FILED_SHARE = 0.33
+_COLUMNS = {topic: n for n, topic in enumerate(TOPICS)}
 BEARING = 0.18  # for a text that bears on a situation that the query is in
 
 _SITUATIONS = [
@@ -42,10 +44,18 @@ def _situations(text: str) -> tuple[int, int]:
 class Meanings:
     """Of some texts. "Pick a wine" and "I gave up alcohol" are far apart, yet share a topic and a situation."""
 
-    def __init__(self, texts: Sequence[str], encoder: Encoder, vectors: Iterable[bytes] | None = None) -> None:
+    def __init__(
+        self, texts: Sequence[str], encoder: Encoder, vectors: Iterable[bytes] | None = None, filed: Sequence[str] = ()
+    ) -> None:
+        """`filed` has the topic that the engine chose for each text, which is a second opinion on its leaning."""
         self._vectors = stack((encoder.encode(text).tobytes() for text in texts) if vectors is None else vectors)
         odds = np.exp(self._vectors @ _topics(encoder).T * np.float32(SHARPNESS / UNIT))
-        self._leanings = np.sqrt(odds / odds.sum(axis=1, keepdims=True))
+        shares = odds / odds.sum(axis=1, keepdims=True)
+        for n, topic in enumerate(filed):
+            if topic in TOPICS and topic != "general":
+                shares[n] *= 1 - FILED_SHARE
+                shares[n, _COLUMNS[topic]] += FILED_SHARE
+        self._leanings = np.sqrt(shares)
         self._within, self._bearing = np.array([*map(_situations, texts)], np.int64).reshape(-1, 2).T
 
     def compare(self, query: "Meanings") -> Floats:

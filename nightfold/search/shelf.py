@@ -109,4 +109,4 @@ def _meanings(view: View, facts: list[Fact], encoder: Encoder) -> Meanings:
     sql = f"SELECT id, vector FROM observations WHERE id {AMONG}"
     known = dict(view.index.rows(sql, as_json([fact.id for fact in facts])))
     vectors = (known.get(fact.id) or encoder.encode(fact.text).tobytes() for fact in facts)
-    return Meanings([fact.text for fact in facts], encoder, vectors)
+    return Meanings([fact.text for fact in facts], encoder, vectors, [topic_of(fact.topic) for fact in facts])
