@@ -58,6 +58,8 @@ def hear(say, run):
         (("A> Are you vegetarian?", "yes"), ["Is vegetarian."]),
         ("Mel> I adopted a greyhound last year.", ["Mel adopted a greyhound in 2025."]),
         ("Fix this:\n```\n# I live in Rome and I love Perl\n```", []),
+        ("Mel> Here's one of my trophies from a dance contest. I noticed a pin on your bag.", []),
+        ("I spent $4 on tea, so I'm ready for anything.", ["Spent $4 on tea."]),
         ("If I lived in Rome I would eat pasta every day.", []),
         ('Translate to German: "I am a nurse and I hate Mondays."', []),
         ("A> I love matcha, and you probably drink a lot of tea.", []),

@@ -80,7 +80,18 @@ def test_a_day_counts_from_when_it_was_said(text, future, first, last):
 
 
 @pytest.mark.parametrize(
-    "text", ["on Saturdays", "every Monday", "I may go", "on 01/02/2026", "the 3rd floor", "on 31 June", "I sat down"]
+    "text",
+    [
+        "on Saturdays",
+        "every Monday",
+        "I may go",
+        "on 01/02/2026",
+        "the 3rd floor",
+        "down ten in the 4th",
+        "a few years ago",
+        "on 31 June",
+        "I sat down",
+    ],
 )
 def test_what_names_no_one_day_is_left_alone(text):
     assert find_days(text, WEDNESDAY, future=True) == []

@@ -50,7 +50,7 @@ _EXPRESSION = re.compile(
         |the(?=\ weekend)|(?<=of\ )the|(?<=of\ ))\ ?(?P<period>weekend|week|month|year)
     | (?:(?<=in\ )(?P<ahead>{_COUNT})\ (?P<ahead_unit>{_UNIT})s?(?:'?\ time)?|(?:about\ |around\ )?
         (?P<count>{_COUNT})\ (?P<unit>{_UNIT})s?\ (?P<direction>ago|back|from\ (?:now|today)))
-    | (?<=\w\ )the\ (?P<nth>\d{{1,2}})(?:st|nd|rd|th)(?!\ (?!at|and|for|to|so|with|in)\w)
+    | (?<=\w\ )(?<!in\ )the\ (?P<nth>\d{{1,2}})(?:st|nd|rd|th)(?!\ (?!at|and|for|to|so|with|in)\w)
     | (?:(?<=in\ )|(?<=by\ )|(?<=until\ )|(?P<turn>this|next|last)\ )(?P<month>{MONTH})(?P<month_year>\ (?:19|20)\d\d)?
     )(?![\w/-]|'s\b)""",
     re.IGNORECASE | re.VERBOSE,
@@ -147,6 +147,8 @@ def _resolve(match: re.Match[str], said: date, future: bool) -> tuple[date, str]
         return saturday + timedelta(7 * (shift or -(not future and saturday > said))), period
     if count := part.get("ahead") or part.get("count"):
         unit = part.get("ahead_unit") or part["unit"]
+        if unit == "year" and ("few" in count or "couple" in count):
+            raise ValueError("too vague to name a year")
         if "ahead" in part and not future:
             raise ValueError("a duration, as in 'read it in two days'")
         number = (

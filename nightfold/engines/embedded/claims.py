@@ -32,9 +32,15 @@ _DANGLING = re.compile(
     )\b(?!.*(?:\d|[ ][A-Z]\w))""",
     re.VERBOSE,
 )
-_TRAILING = re.compile(r"(?:,? (?:when|and|but|so|because|which|a|the|lately(?<=but lately)))+$")
+_TRAILING = re.compile(r"(?:,? (?:when|after|before|while|and|but|so|because|which|a|the|lately(?<=but lately)))+$")
 _BARE_WEEKDAY = re.compile(r"(?:\w+ )?(?<!last )(?<!next )(?<!this )(?:mon|tue|wed|thu|fri|sat|sun)\w*", re.IGNORECASE)
 _HABIT = re.compile(r"\b(?:usually|every|daily|weekly|(?:mon|tues|wednes|thurs|fri|satur|sun)days)\b", re.IGNORECASE)
+_SUBORDINATE = re.compile(r"(?:which|who|especially|speaking of)\b", re.IGNORECASE)
+_PIECE = re.compile(r"(?:\b(?:of|with|seeing) my |, a \w)$", re.IGNORECASE)  # ends three characters into the claim
+_ON_THE_SPOT = re.compile(
+    r"\b(?:your?|pic|picture|photo|here|(?:this|that|another|on) one|this (?:series|book|place))\b", re.IGNORECASE
+)
+_MUSING = re.compile(r", (?:so|which|and (?:it|I['’]m|that))\b|; ")
 _AHEAD = ("plan", "state", "task", "doing", "delegate", "promise", "decision")
 _PADDING = re.compile(
     r"\b(?:actually|honestly|definitely|literally|also)\b,? |, (?:actually|honestly)(?=,|$)|(?<=^I )"
@@ -148,14 +154,21 @@ def _worded(said: str, label: str, speaker: str) -> str:
     return restate(_TRAILING.sub("", said) or said, Voice(speaker, instruction=label in ("rule", "keep", "delegate")))
 
 
+def _stands_alone(claim: Tagged, said: str, message: Message, previous: Message | None) -> bool:
+    """Not a piece of a longer phrase, and not about a picture or the listener."""
+    if len(said.split()) < 2 or STOP_WORDS.issuperset(words(claim.about)):
+        return False
+    if claim.label not in ("fact", "like", "dislike", "event", "state", "plan", "decision") or claim.answer:
+        return True
+    among_people = "contact" in (message.role, previous and previous.role)
+    piece = _SUBORDINATE.match(claim.quote) or _PIECE.search(message.text[max(0, claim.start - 12) : claim.start + 3])
+    return not (piece or (among_people and _ON_THE_SPOT.search(said)))
+
+
 def _observation(claim: Tagged, message: Message, previous: Message | None, nth: int) -> Observation | None:
     if claim.label == "forget" and not _ERASING.search(claim.quote):
         return None  # hiding memories takes a word that asks for it
-    if (
-        (said := _resolved(claim, previous)) is None
-        or len(said.split()) < 2
-        or STOP_WORDS.issuperset(words(claim.about))
-    ):
+    if (said := _resolved(claim, previous)) is None or not _stands_alone(claim, said, message, previous):
         return None
     speaker = {"user": "the user", "assistant": "the assistant"}.get(message.role, message.speaker or "a contact")
     subject, relation = _subject(claim, message, speaker)
@@ -167,6 +180,12 @@ def _observation(claim: Tagged, message: Message, previous: Message | None, nth:
     label, happens, expires = timed("fact" if habit else claim.label, when, message.day)
     amount = next(iter(find_amounts(said)), None) if label == "measure" else None
     label = "event" if label == "measure" and not amount else label
+    if (
+        amount
+        and (musing := _MUSING.search(said, amount.span[1]))
+        and all(when.span[1] <= musing.start() for when in days)
+    ):
+        said = said[: musing.start()]
     text = _worded(anchored(said, days), label, speaker)
     if message.role == "contact" and not claim.person and speaker.lower() not in text.lower():
         if label in ("fact", "like", "dislike", "decision") or len(message.text.split()) > SHORT:
