@@ -103,6 +103,14 @@ def _of_tastes(earlier: Observation, later: Observation) -> Relation | None:
     return None if len(old & new) * 2 >= len(old | new) or favourites else "unrelated"
 
 
+def _reports_done(task: Observation, report: Observation) -> bool:
+    """The task's own words in the past tense, and little else: "pay the fine", "Paid the fine"."""
+    verb, _, rest = task.about.lower().partition(" ")
+    doing, opening = _content(rest), report.text.lower().partition(" ")[0]
+    same_verb = opening.startswith(verb[: max(2, len(verb) - 1)])
+    return same_verb and bool(doing) and doing <= _content(report.text) and len(_news(task, report)) <= 1
+
+
 def _plain(earlier: Observation, later: Observation) -> Relation | None:
     if later.kind == "forget":
         return "ends" if _covered(earlier, later) else "unrelated"
@@ -128,6 +136,8 @@ def _plain(earlier: Observation, later: Observation) -> Relation | None:
         and not _news(earlier, later) - {"agai"}
     ):
         return "repeats" if _numbers(earlier.text) == _numbers(later.text) else None
+    if earlier.kind == "task" and _happened(later) and _reports_done(earlier, later):
+        return "ends"
     if _happened(earlier) and (earlier.happens and later.happens and earlier.happens != later.happens):
         return "unrelated"  # another occasion
     return None if _shared(earlier, later) or topic_of(earlier.topic) == topic_of(later.topic) else "unrelated"
@@ -161,9 +171,7 @@ def _bar(earlier: Observation, later: Observation) -> float:
         return NEVER  # what happened stays so
     if later.retracts and any(not mentions(earlier.text, [name]) for name in _NAME.findall(later.about)):
         return CERTAIN
-    shared, doing = _shared(earlier, later), _content(earlier.about.partition(" ")[2])
-    if earlier.kind == "task" and _happened(later) and doing and doing <= shared and len(_news(earlier, later)) <= 1:
-        return SURE / 5 if later.text[0] == earlier.about[0].upper() else SURE  # "pay the fine", "Paid the fine"
+    shared = _shared(earlier, later)
     if earlier.kind == "task" or earlier.expires or later.retracts:
         return SURE if len(shared) > 1 or (shared and len(_content(earlier.about)) <= 2) else VERY_SURE
     if earlier.stance and earlier.stance == later.stance and not _FAVOURITE.search(later.text):
