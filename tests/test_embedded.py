@@ -87,6 +87,8 @@ def test_a_pronoun_looks_past_the_assistants_reply(hear):
         ("I need to submit the Q1 report.", "I submitted the Q1 report.", ["done", "current"]),
         ("I need to submit the Q1 report.", "I submitted the Q2 report.", ["current", "current"]),
         ("I have to book the movers.", "I booked the movers this morning.", ["done", "current"]),
+        ("I love punk.", "I'm really into ska lately. It's so fun, much more so than punk.", ["ended", "current"]),
+        ("I hate bebop.", "I used to dislike bebop jazz, but it has really grown on me.", ["superseded", "current"]),
         ("gotta pay the parking fine", "paid the parking fine", ["done", "current"]),
         ("I love 1970s music.", "I used to love the 70s, but now I'm into techno.", ["ended", "current"]),
         ("I love coffee.", "I hate instant coffee.", ["current", "current"]),

@@ -65,6 +65,8 @@ def find_amounts(text: str) -> list[Amount]:
         unit = unit_named(written, text) if written else noun if noun and noun not in STOP_WORDS else None
         if not written and re.search(r"\bstep", text, re.IGNORECASE):
             unit = "steps"
+        if match["number"].isalpha() and not unit:
+            continue  # "a good one"
         if match["thousands"]:  # "ran 5k" is kilometres
             value, unit = (value * 1000, unit) if unit or _SPENDING.search(text) else (value, "km")
         found.append((not written, match["number"].isalpha(), Amount(value, unit, match.span())))

@@ -98,7 +98,9 @@ def anchored(text: str, days: list[When]) -> str:
     """With "yesterday" and its like replaced by the day that they meant."""
     for when in reversed(days):
         if when.relative:
-            text = text[: when.span[0]] + when.wording + text[when.span[1] :]
+            before = text[: when.span[0]]
+            wording = when.wording.partition(" ")[2] if before.endswith(" for ") else when.wording
+            text = before + wording + text[when.span[1] :]
     return text
 
 

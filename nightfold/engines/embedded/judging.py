@@ -84,10 +84,11 @@ def _of_tastes(earlier: Observation, later: Observation) -> Relation | None:
     """Tastes add up: only one for the same thing, or one that takes its place in so many words, bears on another."""
     old, new = _taste(earlier.about), _taste(later.about)
     turned, changed = earlier.stance != later.stance, _CHANGE.search(later.text)
+    recalls = "used to" in later.text.lower() and len(new - old) == 1  # the earlier taste, named a little more fully
     named = bool(re.fullmatch(r"(?:[Tt]he )?(?:[A-Z][\w.'’-]* ?)+", later.about))
     # Going off coffee covers iced coffee, but going off iced coffee leaves coffee.
     if _content(earlier.about) == _content(later.about) != frozenset() or (
-        turned and new and (new == old or (new < old and (changed or named)))
+        turned and new and (new == old or (new < old and (changed or named)) or (old < new and recalls))
     ):
         if later.retracts:
             return "repeats" if earlier.retracts else "ends"

@@ -43,6 +43,13 @@ _STANDING_ORDER = re.compile(
     r"([^?\n]{8,300})",
     re.IGNORECASE,
 )
+_LATELY = re.compile(r"\b(?:now|lately|these days|recently|started)\b", re.IGNORECASE)
+_OUTDONE = re.compile(
+    r"""\b(?:more[ ](?:[\w'-]+[ ]){0,5}?than | prefer\w*[ ](?:[\w'"-]+[ ]){1,5}?(?:to|over) | replaced)[ ]
+    (?!(?:I|we|it|ever|before|any\w*|every\w*|just|usual|once|a|an|my|\d+)\b)
+    (?P<thing>[\w'’-]+(?:[ ][\w'’-]+){0,3}?)(?=[,;.!]|$|[ ](?:now|lately|these|for|as|ever|I|did|at)\b)""",
+    re.VERBOSE,
+)
 _NAME_AFTER = re.compile(r"(?: [A-Z][a-z]+\b)*")
 
 
@@ -69,6 +76,21 @@ class Tagged:
 
 
 def tag(network: Network, earlier: str, text: str, *, assistant: bool = False) -> Iterator[Tagged]:
+    claims = list(_tag(network, earlier, text, assistant))
+    yield from claims
+    if liked := next((claim for claim in claims if claim.label == "like"), None):
+        yield from _outdone(text, liked, " ".join(claim.about for claim in claims if claim.label != "like"))
+
+
+def _outdone(text: str, liked: Tagged, known: str) -> Iterator[Tagged]:
+    """ "Lately I'm into ska, much more than punk" also says that punk has lost its place."""
+    for found in _OUTDONE.finditer(text, liked.start) if _LATELY.search(text) else ():
+        thing = found["thing"]
+        if thing not in known and thing not in liked.about and not (liked.person or liked.relation):
+            yield Tagged(found.start(), found[0], "over", liked.topic, _short(thing), f"I no longer prefer {thing}")
+
+
+def _tag(network: Network, earlier: str, text: str, assistant: bool) -> Iterator[Tagged]:
     shown = network.inputs.message(earlier, text, assistant)
     if not shown.words[1]:
         return
