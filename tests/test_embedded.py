@@ -89,6 +89,7 @@ def test_a_pronoun_looks_past_the_assistants_reply(hear):
         ("I have to book the movers.", "I booked the movers this morning.", ["done", "current"]),
         ("I love punk.", "I'm really into ska lately. It's so fun, much more so than punk.", ["ended", "current"]),
         ("I hate bebop.", "I used to dislike bebop jazz, but it has really grown on me.", ["superseded", "current"]),
+        ("I love funk.", "I used to love funk, but I'm not really into it anymore.", ["ended"]),
         ("gotta pay the parking fine", "paid the parking fine", ["done", "current"]),
         ("I love 1970s music.", "I used to love the 70s, but now I'm into techno.", ["ended", "current"]),
         ("I love coffee.", "I hate instant coffee.", ["current", "current"]),

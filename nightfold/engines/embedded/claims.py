@@ -41,6 +41,13 @@ _ON_THE_SPOT = re.compile(
     r"\b(?:your?|pic|picture|photo|here|(?:this|that|another|on) one|this (?:series|book|place))\b", re.IGNORECASE
 )
 _MUSING = re.compile(r", (?:so|which|and (?:it|I['’]m|that))\b|; ")
+_COOLED = re.compile(
+    r"\bused to\b.*\b(?:into|off|on from|away from|out of|fan|feeling|listen|shifted|changed)\b", re.IGNORECASE
+)
+_AVERSE = re.compile(
+    r"dislike|hate|can['’]?t (?:stand|bear)|n['’]?t (?:really )?(?:like|enjoy)|sick|annoy|bor(?:e|ing)|\bf(?:i|ou)nd\b|\btoo\b",
+    re.IGNORECASE,
+)
 _AHEAD = ("plan", "state", "task", "doing", "delegate", "promise", "decision")
 _PADDING = re.compile(
     r"\b(?:actually|honestly|definitely|literally|also)\b,? |, (?:actually|honestly)(?=,|$)|(?<=^I )"
@@ -174,6 +181,8 @@ def _observation(claim: Tagged, message: Message, previous: Message | None, nth:
     subject, relation = _subject(claim, message, speaker)
     if previous and previous.role == "user" != message.role and subject == previous.speaker:
         return None  # only the user speaks for the user
+    if claim.label == "dislike" and _COOLED.search(said) and not _AVERSE.search(said):
+        claim = replace(claim, label="over")  # losing interest ends a liking, and is no dislike
     days = _days(said, claim.label, message.day)
     habit = claim.label in ("plan", "state", "event") and not days and _HABIT.search(said)
     when = max(days, key=lambda found: found.first, default=None) if claim.label in _AHEAD else next(iter(days), None)
