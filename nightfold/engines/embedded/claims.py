@@ -45,7 +45,7 @@ _COOLED = re.compile(
     r"\bused to\b.*\b(?:into|off|on from|away from|out of|fan|feeling|listen|shifted|changed)\b", re.IGNORECASE
 )
 _AVERSE = re.compile(
-    r"dislike|hate|can['’]?t (?:stand|bear)|n['’]?t (?:really )?(?:like|enjoy)|sick|annoy|bor(?:e|ing)|\bf(?:i|ou)nd\b|\btoo\b",
+    r"dislike|hate|can['’]?t (?:stand|bear)|n['’]?t (?:really )?like|sick|annoy|bor(?:e|ing)|\bf(?:i|ou)nd\b|\btoo\b",
     re.IGNORECASE,
 )
 _AHEAD = ("plan", "state", "task", "doing", "delegate", "promise", "decision")
