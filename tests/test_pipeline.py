@@ -144,12 +144,13 @@ def test_users_are_set_singly_or_from_a_spreadsheet(cli, tmp_path):
     table = tmp_path / "users.csv"
     table.write_bytes(
         "\ufeffStaff\r\nUser;Name;E-mail;Time zone\r\n"
-        "007;Ada Å;a@example.org;Europe/Oslo\r\n;;;\r\nbo;Bo;;Mars/Base\r\n".encode()
+        "007;Ada Å;a@example.org;Europe/Oslo\r\n;;;\r\nbo;Bo;;Mars/Base\r\n```\r\n".encode()
     )
     assert "users.csv:5: timezone" in cli("user", "--csv", table, code=1).output
     shown = json.loads(cli("user", "007", "--email", "b@example.org", "--json").stdout)
     assert (shown["name"], shown["email"], shown["timezone"]) == ("Ada Å", "b@example.org", "Europe/Oslo")
     assert "no user 'bo'" in cli("user", "bo", code=1).output
+    assert "no user" in cli("user", "```", code=1).output
 
 
 @pytest.mark.parametrize(

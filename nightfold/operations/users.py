@@ -30,7 +30,7 @@ def _changed(
     own: UserSettings, timezone: str | None, buckets: Mapping[str, str | None], plain: Mapping[str, Any]
 ) -> UserSettings:
     values = own.model_dump() | {
-        name: clean(v) if isinstance(v, str) else v for name, v in plain.items() if v is not None
+        name: " ".join(clean(v).split()) if isinstance(v, str) else v for name, v in plain.items() if v is not None
     }
     if timezone and timezone != own.timezone:
         values["zones"] = [*own.zones, (datetime.now(UTC), timezone)]
@@ -81,7 +81,8 @@ def configure_from_csv(home: Home, file: Path) -> Iterator[str | None]:
 
 
 def _apply(home: Home, file: Path, header: list[str | None], rows: Any, offset: int) -> Iterator[str | None]:
-    for row in (row for row in rows if any(map(str.strip, row))):
+    # A line of one cell, such as a footer or a code fence, is no row of the table.
+    for row in (row for row in rows if len(row) > 1 and any(map(str.strip, row))):
         cells: dict[str, Any] = {
             column: cell.strip() or None for column, cell in zip(header, row, strict=False) if column
         }
