@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import date
 
@@ -83,9 +83,8 @@ class Projection:
             )
         )
         veil, keeping = index.veil(), index.keeping()
-        if index.one(
-            f"SELECT 1 FROM observations WHERE id {AMONG} AND mention IS NOT NULL", as_json(list(seeds))
-        ) or self._gone(seeds):
+        own = index.one(f"SELECT count(*) FROM observations WHERE id {AMONG} AND mention IS NULL", as_json(list(seeds)))
+        if own < len(seeds):  # some are about other people, or are gone and may have been
             seeds |= self._meet()
         self._refold(seeds)
         if index.keeping() != keeping:
@@ -93,11 +92,6 @@ class Projection:
         if index.veil() != veil:
             self._refold(index.column("SELECT id FROM observations"))
             self.change.everything = True
-
-    def _gone(self, seeds: Collection[str]) -> bool:
-        return bool(
-            self.index.one(f"SELECT count(*) FROM observations WHERE id {AMONG}", as_json(list(seeds))) < len(seeds)
-        )
 
     def _meet(self) -> set[str]:
         """Learns who is who. Returns the observations that may now be about somebody else."""

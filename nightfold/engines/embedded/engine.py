@@ -82,11 +82,8 @@ class EmbeddedEngine:
         own = next((m for m in reversed(earlier) if (m.role, m.speaker) == (message.role, message.speaker)), None)
         if own and own is not previous and any(claim.unresolved for claim in found):
             again = list(self._tagged(message, own))
-            found, previous = (
-                (again, own)
-                if sum(not c.unresolved for c in again) > sum(not c.unresolved for c in found)
-                else (found, previous)
-            )
+            if sum(not c.unresolved for c in again) > sum(not c.unresolved for c in found):
+                found, previous = again, own
         return claims.observations(found, message, previous)
 
     def _tagged(self, message: Message, previous: Message | None) -> Iterator[Tagged]:

@@ -134,7 +134,7 @@ def _plain(earlier: Observation, later: Observation) -> Relation | None:
         earlier.kind == later.kind == "task"
         and _content(earlier.about) == _content(later.about)
         and len(_content(later.about)) > 1
-        and not _news(earlier, later) - {"agai"}
+        and not _news(earlier, later) - _content("again")
     ):
         return "repeats" if _numbers(earlier.text) == _numbers(later.text) else None
     if earlier.kind == "task" and _happened(later) and _reports_done(earlier, later):
@@ -152,6 +152,10 @@ def _one_value(o: Observation) -> bool:
     return o.topic in ATTRIBUTES and bool(ATTRIBUTES[o.topic].about)
 
 
+def _same_attribute(earlier: Observation, later: Observation) -> bool:
+    return earlier.topic == later.topic and _one_value(later)
+
+
 def _shared(earlier: Observation, later: Observation) -> frozenset[str]:
     return (_content(earlier.text) & _content(later.text)) - _content(f"{later.subject} {later.relation}")
 
@@ -163,7 +167,7 @@ def _news(earlier: Observation, later: Observation) -> set[str]:
 
 def _bar(earlier: Observation, later: Observation) -> float:
     """How sure the network must be that the earlier one no longer holds. It errs most where they share little."""
-    if earlier.topic == later.topic and _one_value(later):
+    if _same_attribute(earlier, later):
         another = not later.retracts and not _content(earlier.about) & _content(later.text)
         return LENIENT if another and later.topic in _MOVES else SURE
     if earlier.kind == later.kind != "task" and not later.retracts and _only_numbers_differ(earlier.text, later.text):
@@ -199,7 +203,7 @@ def judge(network: Network, earlier: Observation, later: Observation) -> Relatio
         return plain
     _, repeats, replaces, ends = chances(network.run(network.inputs.pair(_shown(earlier), _shown(later)))[0], "verdict")
     if replaces + ends >= _bar(earlier, later):
-        succeeds = replaces >= ends or (earlier.topic == later.topic and _one_value(later) and not later.retracts)
+        succeeds = replaces >= ends or (_same_attribute(earlier, later) and not later.retracts)
         return _checked("replaces" if succeeds else "ends", earlier, later)
     return (
         _checked("repeats", earlier, later)
