@@ -4,9 +4,9 @@ from collections.abc import Iterator
 
 import dagster as dg
 
+from nightfold.admin.status import lag_hours
 from nightfold.assets.figures import failed_users
-from nightfold.operations.consolidate import Report
-from nightfold.operations.status import lag_hours
+from nightfold.consolidate.run import Report
 from nightfold.storage.home import Home
 
 _OF_FILES = [

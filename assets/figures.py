@@ -6,7 +6,7 @@ from typing import Any
 
 import dagster as dg
 
-from nightfold.operations.consolidate import Report
+from nightfold.consolidate.run import Report
 from nightfold.storage.home import Home
 from nightfold.storage.ledger import Ledger
 

@@ -11,8 +11,8 @@ import dagster as dg
 
 from nightfold.assets import checks
 from nightfold.assets.figures import daily_metadata
-from nightfold.operations.consolidate import NIGHTLY_SWEEP, Report, consolidate, mark_hand_edits
-from nightfold.operations.scope import Work, count_shards, share_out
+from nightfold.consolidate.run import NIGHTLY_SWEEP, Report, consolidate, mark_hand_edits
+from nightfold.consolidate.scope import Work, count_shards, share_out
 from nightfold.pipelines.events import kept_open
 from nightfold.pipelines.partitions import FIRST, NIGHTLY, scope_of
 from nightfold.resources import EngineResource, HomeResource, LedgerResource

@@ -20,8 +20,8 @@ from statistics import quantiles
 import httpx2
 from corpora import Person, memora
 
+from nightfold.ingest.intake import Intake
 from nightfold.storage.home import Home
-from nightfold.writing.intake import Intake
 
 NIGHTFOLD, PAUSE, IDLE_SECONDS = str(Path(sys.executable).with_name("nightfold")), 0.1, 30
 

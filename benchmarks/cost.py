@@ -31,15 +31,15 @@ from typing import Any
 import corpora
 from corpora import Person
 
+from nightfold.consolidate.batches import estimates
+from nightfold.consolidate.estimate import Estimate
+from nightfold.consolidate.run import consolidate
 from nightfold.engines import load_engine
+from nightfold.ingest.intake import Intake
 from nightfold.log import Line
-from nightfold.operations.consolidate import consolidate
-from nightfold.operations.instalments import estimates
 from nightfold.reconcile.digest import sentences, shorten
 from nightfold.storage.home import Home
 from nightfold.storage.ledger import Ledger
-from nightfold.writing.estimate import Estimate
-from nightfold.writing.intake import Intake
 
 Json = dict[str, Any]
 BLANK = dict.fromkeys(["topic", "who", "relation", "when", "amount"], "") | {"org": False, "aliases": []}

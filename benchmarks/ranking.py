@@ -22,11 +22,11 @@ from corpora import Person, locomo
 from numpy.typing import NDArray
 
 from nightfold import Memory
+from nightfold.ingest.intake import Intake
 from nightfold.log import Line
-from nightfold.search.searcher import Searcher
-from nightfold.search.signals import WEIGHTS
+from nightfold.query.search.searcher import Searcher
+from nightfold.query.search.signals import WEIGHTS
 from nightfold.storage.home import Home
-from nightfold.writing.intake import Intake
 
 CAUTION = 0.5  # the penalty on large weights
 REQUESTS = tomllib.loads((Path(__file__).parent / "data" / "requests.toml").read_text(encoding="utf-8"))
@@ -45,10 +45,10 @@ def requester() -> Person:
 def examples(person: Person, memory: Memory) -> Iterator[tuple[Array, Array]]:
     """For each question, the signals of its candidate messages and each one's share of the evidence."""
     searcher = Searcher(memory.user)
-    with memory.reading.view() as view:
+    with memory.reader.view() as view:
         for text, evidence in person.questions:
             found = searcher.rank(view, text, 10).candidates
-            messages = searcher.holdings(view).messages(found.places.tolist())
+            messages = searcher.search_index(view).messages(found.places.tolist())
             said = found.entries < 0
             shares = [(messages[place].id in evidence) / len(evidence) for place in found.places[said]]
             if any(shares):

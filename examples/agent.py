@@ -12,9 +12,9 @@ from typing import Any
 from openai import OpenAI
 
 from nightfold import Memory, tools
+from nightfold.ingest.intake import Intake
 from nightfold.log import Line
 from nightfold.model import Role
-from nightfold.writing.intake import Intake
 
 MOST_ROUNDS = 8  # of tool calls in one turn
 

@@ -6,7 +6,7 @@ from nightfold.errors import NightfoldError, UnknownFactError, UnknownUserError
 from nightfold.model import Fact, Hit, Source
 
 if TYPE_CHECKING:
-    from nightfold.memory import Memory
+    from nightfold.api.memory import Memory
 
 __all__ = ["Fact", "Hit", "Memory", "NightfoldError", "Source", "UnknownFactError", "UnknownUserError"]
 
@@ -15,6 +15,6 @@ def __getattr__(name: str) -> Any:
     # Loaded on first use, so that commands and workers that never read memory start faster.
     if name != "Memory":
         raise AttributeError(name)
-    from nightfold.memory import Memory
+    from nightfold.api.memory import Memory
 
     return Memory

@@ -15,8 +15,17 @@ Aside = Literal["work", "finding", "summary", "forget"]
 Stance = Literal["like", "dislike"]
 Status = Literal["current", "superseded", "ended", "expired", "done"]
 State = Literal["pending", "in progress", "done"]
-# Engines give the first four. Only a person strikes a statement, as never having been true, or rewords a past one.
-Relation = Literal["unrelated", "repeats", "replaces", "ends", "strikes", "rewords"]
+# How a statement bears on an earlier one. It `outdates` what surely stops holding as a consequence, `doubts` what
+# probably does, and `amends` what it takes a detail from. Only a person `strikes` a statement, as never having been
+# true, or `rewords` a past one.
+Relation = Literal[
+    "unrelated", "repeats", "replaces", "ends", "completes", "outdates", "doubts", "amends", "strikes", "rewords"
+]
+Link = tuple[str, Relation]  # to an earlier observation, by its id
+Weight = Literal["central", "ordinary", "minor"]
+Author = Literal["user", "assistant", "contact", "pasted"]  # whose words a claim rests on
+# What a request to forget takes in, besides the facts that it is linked to: its `topic`, its `subject`, or everything.
+Coverage = Literal["facts", "topic", "person", "everything"]
 
 USER = "user"
 PERSON = "person"  # stands in for the engine of what somebody stated directly
@@ -100,7 +109,9 @@ class Observation(Struct, frozen=True, omit_defaults=True, gc=False):
     owner: str | None = None  # of a task: "user", "assistant" or a name
     started: bool = False
     aliases: tuple[str, ...] = ()
-    targets: tuple[tuple[str, Relation], ...] = ()  # verdicts given by a person; such an observation is never judged
+    targets: tuple[Link, ...] = ()  # given by a person; such an observation is never reconciled
+    author: Author = "user"
+    covers: Coverage = "facts"
 
     @property
     def day(self) -> date:
@@ -110,6 +121,19 @@ class Observation(Struct, frozen=True, omit_defaults=True, gc=False):
 def observation_id(message: Message, quote: str, nth: int = 0) -> str:
     """`nth` tells apart claims that share a quote."""
     return short_hash(message.key, quote, nth, length=8)
+
+
+class Resolution(Struct, frozen=True, omit_defaults=True):
+    """What reconciling made of one observation, beside what was known."""
+
+    observation: str
+    links: tuple[Link, ...] = ()
+    amended: str = ""  # its text with what the facts that it `amends` fill in
+    subject: str = ""  # the name of whom it is about, or USER, where memory knows better than the observation
+    relation: str = ""
+    workstream: str = ""  # the name of the project that it belongs to
+    closes: bool = False  # it says that the project is over
+    weight: Weight = "ordinary"
 
 
 class Remark(Struct, frozen=True, array_like=True):

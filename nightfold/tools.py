@@ -12,18 +12,18 @@ from typing import Annotated, Any, TypeVar, get_type_hints
 
 from pydantic import BaseModel, ConfigDict, Field, TypeAdapter, ValidationError, create_model
 
+from nightfold.admin import users
+from nightfold.api.memory import Memory
+from nightfold.edit import statements
 from nightfold.errors import InputError, NightfoldError
-from nightfold.memory import Memory
 from nightfold.model import USER, Fact, Hit, Kind, Source
-from nightfold.operations import users
-from nightfold.reads.context import BUDGET
-from nightfold.reads.library import Change, Match, Patch
-from nightfold.reads.provenance import Provenance
-from nightfold.reads.review import Doubt
-from nightfold.reads.tally import Tally
-from nightfold.reads.todos import Todo
+from nightfold.query.context import BUDGET
+from nightfold.query.notes import Change, Match, Patch
+from nightfold.query.provenance import Provenance
+from nightfold.query.review import Doubt
+from nightfold.query.tally import Tally
+from nightfold.query.todos import Todo
 from nightfold.settings import explain
-from nightfold.writing import statements
 
 LONGEST_ANSWER = 60_000  # characters, for a model
 
@@ -260,7 +260,7 @@ def finish_todo(memory: Memory, id: FactId, note: Remark = "") -> Todo:
 
 
 def _todo(memory: Memory, name: str) -> Todo:
-    with memory.reading.view() as view:
+    with memory.reader.view() as view:
         return Todo.of(view.fact(name), view.today)
 
 

@@ -7,7 +7,7 @@ from typing import Any
 import dagster as dg
 from filelock import FileLock
 
-from nightfold.operations.scope import count_shards
+from nightfold.consolidate.scope import count_shards
 from nightfold.pipelines.partitions import PARTITION, RANGE_START, scope_of
 from nightfold.storage.home import Home
 

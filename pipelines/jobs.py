@@ -5,8 +5,8 @@ from typing import Any
 
 import dagster as dg
 
-from nightfold.operations import inbox
-from nightfold.operations.scope import unattended
+from nightfold.consolidate.scope import unattended
+from nightfold.ingest import inbox
 from nightfold.pipelines.partitions import NIGHTLY, tags_of
 from nightfold.resources import HomeResource
 from nightfold.settings import Settings

@@ -11,8 +11,8 @@ from typing import NoReturn
 import dagster as dg
 from filelock import FileLock
 
+from nightfold.consolidate.scope import Scope, Work
 from nightfold.errors import InputError
-from nightfold.operations.scope import Scope, Work
 from nightfold.pipelines.building import job_for
 from nightfold.pipelines.events import kept_open
 from nightfold.pipelines.partitions import tags_of

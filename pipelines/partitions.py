@@ -5,7 +5,7 @@ from datetime import UTC, date, datetime, timedelta
 
 import dagster as dg
 
-from nightfold.operations.scope import Scope, Work
+from nightfold.consolidate.scope import Scope, Work
 from nightfold.storage.home import Home
 
 RANGE_START, RANGE_END = "dagster/asset_partition_range_start", "dagster/asset_partition_range_end"

@@ -10,9 +10,9 @@ from typing import Any
 
 import dagster as dg
 
+from nightfold.consolidate.scope import backlog, unattended
+from nightfold.ingest import inbox
 from nightfold.model import short_hash
-from nightfold.operations import inbox
-from nightfold.operations.scope import backlog, unattended
 from nightfold.pipelines.jobs import CONSOLIDATE, import_inbox
 from nightfold.pipelines.partitions import UNATTENDED, tags_of
 from nightfold.resources import HomeResource

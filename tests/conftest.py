@@ -7,12 +7,12 @@ from click.testing import CliRunner
 from loopback import KEY, Server
 from scripted import Scripted, day
 
-from nightfold.cli import main
+from nightfold.admin.status import user_status
+from nightfold.consolidate.run import consolidate, mark_hand_edits
+from nightfold.ingest.intake import Intake
+from nightfold.interfaces.cli import main
 from nightfold.log import Line
-from nightfold.operations.consolidate import consolidate, mark_hand_edits
-from nightfold.operations.status import user_status
 from nightfold.storage.home import Home, User
-from nightfold.writing.intake import Intake
 
 
 @pytest.fixture(autouse=True)

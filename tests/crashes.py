@@ -13,11 +13,11 @@ from lives import life
 from repos import files, git, places_holding
 from scripted import Scripted, rebuild
 
-from nightfold.formats.reading import Answers
-from nightfold.operations.consolidate import consolidate
-from nightfold.operations.doctor import examine
-from nightfold.operations.forget import Selection, forget
-from nightfold.operations.ingest import import_path
+from nightfold.admin.doctor import examine
+from nightfold.consolidate.run import consolidate
+from nightfold.forget.erase import Selection, forget
+from nightfold.ingest.formats.items import Answers
+from nightfold.ingest.importer import import_path
 from nightfold.storage.home import Home
 from nightfold.storage.ledger import Ledger
 
@@ -27,10 +27,10 @@ HARMLESS = ("fspath", "stat", "lstat", "getpid", "fetchall", "urandom", "read")
 _forks = get_context("forkserver")
 _forks.set_forkserver_preload(
     [
-        "nightfold.operations.doctor",
-        "nightfold.operations.forget",
-        "nightfold.operations.ingest",
-        "nightfold.operations.rebuild",
+        "nightfold.admin.doctor",
+        "nightfold.forget.erase",
+        "nightfold.ingest.importer",
+        "nightfold.admin.rebuild",
     ]
 )
 

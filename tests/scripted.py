@@ -10,9 +10,9 @@ from datetime import date
 
 import msgspec
 
+from nightfold.admin.rebuild import Rebuild
 from nightfold.engines import Reading
 from nightfold.model import Observation, observation_id
-from nightfold.operations.rebuild import Rebuild
 
 
 class Scripted:

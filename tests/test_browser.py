@@ -15,8 +15,8 @@ from playwright.sync_api import expect, sync_playwright
 from servers import NIGHTFOLD, free_port, serving, started
 
 from nightfold import Memory
+from nightfold.ingest.intake import Intake
 from nightfold.log import Line
-from nightfold.writing.intake import Intake
 
 pytestmark = pytest.mark.browser
 ASSETS = ["conversations", "observations", "digests", "timeline", "knowledge", "workstreams", "profile"]

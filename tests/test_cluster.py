@@ -15,7 +15,7 @@ import pytest
 from repos import files, places_holding, subjects
 from test_daemon import eventually
 
-from nightfold.operations.scope import share_out
+from nightfold.consolidate.scope import share_out
 from nightfold.pipelines.launch import instance_of
 from nightfold.storage.home import Home, User
 

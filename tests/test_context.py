@@ -6,12 +6,12 @@ from datetime import UTC, datetime, timedelta
 import pytest
 
 from nightfold import Memory
+from nightfold.admin import users
+from nightfold.edit import statements
 from nightfold.errors import InputError
+from nightfold.ingest.intake import clean
 from nightfold.language.tokens import count_tokens
 from nightfold.model import BLOCK_CLOSE, BLOCK_OPEN
-from nightfold.operations import users
-from nightfold.writing import statements
-from nightfold.writing.intake import clean
 
 TODAY = datetime.now(UTC).date()
 
@@ -116,7 +116,7 @@ def test_what_was_told_stays_when_a_crash_leaves_the_index_behind(memory, run):
 
 def test_a_correction_that_waits_for_a_run_replaces_the_profile_line(memory):
     oslo = next(fact for fact in memory.facts() if "Oslo" in fact.text)
-    with memory.user.store() as store, memory.reading.view() as view:
+    with memory.user.store() as store, memory.reader.view() as view:
         statements.correct(memory.user, store, oslo, view.index.observations("id = ?", oslo.id)[0], "I live in Bergen.")
     block = memory.context(conversation="2026-03-01")
     assert "Bergen" in under("Life context", block)
@@ -149,7 +149,7 @@ def test_context_does_no_more_work_for_a_longer_memory(memory, say, run):
         say("2026-06-01", "Hello again.", conversation="now")
         statements.add_todo(memory.user, "Call back")
         counted = []
-        with memory.reading.view() as view:
+        with memory.reader.view() as view:
             for database in (view.index, view.store):
                 database.db.set_progress_handler(lambda: counted.append(1), 1)
             memory.context()

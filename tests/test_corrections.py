@@ -11,11 +11,11 @@ from repos import files, git, notes, places_holding
 from scripted import Scripted, rebuild
 
 from nightfold import Memory
+from nightfold.admin.doctor import examine
+from nightfold.admin.status import status
+from nightfold.api.corrections import correct
 from nightfold.notes import layout
 from nightfold.notes.checks import parse
-from nightfold.operations.corrections import correct
-from nightfold.operations.doctor import examine
-from nightfold.operations.status import status
 
 HOME, DINING = "knowledge/facts/home.md", "knowledge/preferences/dining.md"
 

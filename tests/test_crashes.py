@@ -21,13 +21,13 @@ from repos import files, places_holding
 from scripted import Scripted
 
 from nightfold import Memory
-from nightfold.operations.consolidate import consolidate
-from nightfold.operations.corrections import correct
-from nightfold.operations.doctor import examine
-from nightfold.operations.users import configure
+from nightfold.admin.doctor import examine
+from nightfold.admin.users import configure
+from nightfold.api.corrections import correct
+from nightfold.consolidate.run import consolidate
+from nightfold.ingest.intake import Intake
 from nightfold.storage import ledger, repo
 from nightfold.storage.home import Home
-from nightfold.writing.intake import Intake
 
 MANUAL = Path(__file__).parent.parent / "docs" / "safety.md"
 

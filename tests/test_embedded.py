@@ -8,12 +8,12 @@ from pathlib import Path
 import pytest
 
 from nightfold import Memory
+from nightfold.admin.status import status
 from nightfold.encoder import MODEL, TOKENIZER, locate
 from nightfold.engines import load_engine
 from nightfold.engines.embedded.engine import describe
 from nightfold.engines.embedded.network import load_network
 from nightfold.errors import HaltError
-from nightfold.operations.status import status
 from nightfold.settings import Settings
 
 WEIGHTS = Path(__file__).resolve().parent.parent / "nightfold/engines/embedded/data"

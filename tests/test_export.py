@@ -1,8 +1,8 @@
 import pytest
 
 from nightfold import Memory
-from nightfold.formats.files import EXPORT_MARK
-from nightfold.operations import forget
+from nightfold.forget import erase as forget
+from nightfold.ingest.formats.files import EXPORT_MARK
 
 
 @pytest.fixture

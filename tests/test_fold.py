@@ -6,9 +6,9 @@ from markdown_it import MarkdownIt
 from repos import git, notes, subjects
 
 from nightfold import Memory
+from nightfold.admin import users
 from nightfold.language.tokens import count_tokens
 from nightfold.notes.checks import parse
-from nightfold.operations import users
 
 OSLO, BERGEN = "Lives in Oslo. {about=home; topic=city}", "Lives in Bergen. {about=home; topic=city}"
 PASSPORT = "Needs to renew the passport. {kind=task; about=passport; owner=user; topic=admin}"

@@ -11,13 +11,13 @@ from repos import files, git, notes, places_holding
 from scripted import Scripted, rebuild
 
 from nightfold import Memory, UnknownUserError
+from nightfold.admin import users
+from nightfold.admin.doctor import examine
+from nightfold.admin.status import status
+from nightfold.api.corrections import correct
+from nightfold.forget.erase import Selection, forget, forget_all
 from nightfold.language.phrases import Phrase, blank, mentions
-from nightfold.operations import users
-from nightfold.operations.corrections import correct
-from nightfold.operations.doctor import examine
-from nightfold.operations.forget import Selection, forget, forget_all
-from nightfold.operations.status import status
-from nightfold.search import corpus
+from nightfold.query.search import corpus
 
 LOG = [
     ("2026-01-10", "user", "Lives in Oslo. {topic=city; about=Oslo}"),

@@ -11,9 +11,9 @@ from repos import places_holding
 from servers import serving
 
 from nightfold import Memory
-from nightfold.operations import access
+from nightfold.admin import tokens
+from nightfold.interfaces.web import app, pages, visitors
 from nightfold.tools import TOOLS
-from nightfold.web import app, pages, visitors
 
 MARKUP = "<script>alert(1)</script> ![x](http://example.org/x.png) [y](javascript:alert(1))"
 LINE = {"time": "2025-03-09T10:00:00Z", "role": "user", "text": "I keep bees."}
@@ -29,7 +29,7 @@ def client(home, say, run):
     served = app.create_app(home)
 
     def make(user=None):
-        secret, _ = access.issue(home, user and home.user(user))
+        secret, _ = tokens.issue(home, user and home.user(user))
         return TestClient(served, headers={"Authorization": f"Bearer {secret}"})
 
     return make
@@ -221,4 +221,4 @@ def test_serve_prints_a_link_that_lasts_as_long_as_it_runs_and_logs_no_words(cli
     logged, secret = (tmp_path / "log").read_text(), link.partition("=")[2]
     assert "GET /u/{key}/notes/{path:path} 404" in logged
     assert not re.search(f"Bergen|{secret}|Traceback", logged)
-    assert access.owner_of(home, secret) is None
+    assert tokens.owner_of(home, secret) is None

@@ -5,10 +5,10 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 from importing import FIXTURES, native, texts, write
 
+from nightfold.admin.users import configure
 from nightfold.errors import UnknownUserError
-from nightfold.operations.forget import forget_all
-from nightfold.operations.inbox import InboxSummary, failures, import_inbox, waiting
-from nightfold.operations.users import configure
+from nightfold.forget.erase import forget_all
+from nightfold.ingest.inbox import InboxSummary, failures, import_inbox, waiting
 
 
 def drop(home, name, folder="ada"):

@@ -7,9 +7,9 @@ import zipfile
 import pytest
 from importing import FIXTURES, fixture, imported, native, speech, stored, texts, write
 
-from nightfold.formats import documents, files
-from nightfold.operations import ingest
-from nightfold.writing.intake import Intake
+from nightfold.ingest import importer as ingest
+from nightfold.ingest.formats import documents, files
+from nightfold.ingest.intake import Intake
 
 
 def test_a_bad_line_is_named_and_the_good_lines_of_every_user_are_kept(cli, home, tmp_path):
@@ -172,7 +172,7 @@ def test_interleaved_users_are_held_within_bounds_and_stored_in_few_transactions
 
 def test_importing_loads_no_heavy_library():
     code = (
-        "import sys; from nightfold.cli import main; main(['import', sys.argv[1]], standalone_mode=False);"
+        "import sys; from nightfold.interfaces.cli import main; main(['import', sys.argv[1]], standalone_mode=False);"
         "assert not {'dagster', 'onnxruntime', 'git', 'numpy', 'duckdb'} & set(sys.modules)"
     )
     subprocess.run([sys.executable, "-c", code, FIXTURES / "native.csv"], check=True, capture_output=True)

@@ -46,7 +46,7 @@ def test_reading_loads_neither_dagster_nor_an_engine(say, run):
     script = """if True:
         import sys
         from nightfold import Memory
-        from nightfold.cli import main
+        from nightfold.interfaces.cli import main
         assert "Oslo" in Memory("ada").context("where do I live?")
         main(["search", "ada", "Oslo"], standalone_mode=False)
         assert not {"dagster", "openai", "nightfold.engines", "torch", "duckdb"} & set(sys.modules)"""

@@ -4,10 +4,10 @@ from datetime import date
 import pytest
 from importing import native, stored, texts
 
+from nightfold.forget.erase import Selection, forget
+from nightfold.ingest.intake import Intake
 from nightfold.log import Line
-from nightfold.operations.forget import Selection, forget
 from nightfold.storage.home import Home
-from nightfold.writing.intake import Intake
 
 
 @pytest.fixture

@@ -8,8 +8,8 @@ from repos import files
 
 from nightfold import Memory
 from nightfold.engines import load_engine
+from nightfold.ingest.intake import request_run
 from nightfold.storage.ledger import Ledger
-from nightfold.writing.intake import request_run
 
 DAY = "2026-09-16"  # a Wednesday
 

@@ -8,9 +8,9 @@ from loopback import claim, completion, error, observed, schema_faults
 from repos import places_holding
 
 from nightfold import Memory
+from nightfold.admin.status import user_status
 from nightfold.engines import load_engine
 from nightfold.engines.openai import client
-from nightfold.operations.status import user_status
 from nightfold.storage.ledger import Ledger
 from nightfold.storage.spending import Spending
 

@@ -14,10 +14,10 @@ import pytest
 from repos import files, places_holding
 
 from nightfold import Memory
+from nightfold.admin.doctor import examine
+from nightfold.admin.status import user_status
+from nightfold.consolidate.run import consolidate
 from nightfold.engines import load_engine
-from nightfold.operations.consolidate import consolidate
-from nightfold.operations.doctor import examine
-from nightfold.operations.status import user_status
 from nightfold.storage.ledger import Ledger
 
 pytestmark = pytest.mark.skipif("LLAMA_MODEL" not in os.environ, reason="LLAMA_MODEL names no GGUF file")

@@ -10,11 +10,11 @@ from repos import files, git
 from scripted import Scripted
 
 from nightfold import Memory
+from nightfold.admin.doctor import examine
+from nightfold.consolidate.run import consolidate
+from nightfold.ingest.intake import Intake, request_run
 from nightfold.notes import layout
-from nightfold.operations.consolidate import consolidate
-from nightfold.operations.doctor import examine
 from nightfold.storage.home import Home
-from nightfold.writing.intake import Intake, request_run
 
 
 def deliver(path, batches, today):

@@ -7,8 +7,8 @@ from loopback import claim, completion, error, observed
 from repos import files, git, places_holding
 
 from nightfold import Memory
-from nightfold.operations.doctor import examine
-from nightfold.writing.statements import move_todo
+from nightfold.admin.doctor import examine
+from nightfold.edit.statements import move_todo
 
 
 @pytest.fixture

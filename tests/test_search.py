@@ -6,9 +6,9 @@ from datetime import date, timedelta
 import pytest
 
 from nightfold import Memory
+from nightfold.edit.statements import remember
 from nightfold.errors import InputError
-from nightfold.search import corpus
-from nightfold.writing.statements import remember
+from nightfold.query.search import corpus
 
 LIFE = [
     "I love pasta, cacio e pepe most of all.",

@@ -5,9 +5,9 @@ from datetime import date
 import pytest
 
 from nightfold import Memory
-from nightfold.operations.corrections import correct
-from nightfold.search.searcher import Searcher
-from nightfold.writing.statements import add_todo, strike
+from nightfold.api.corrections import correct
+from nightfold.edit.statements import add_todo, strike
+from nightfold.query.search.searcher import Searcher
 
 
 @pytest.fixture
@@ -33,7 +33,7 @@ def facts(hits):
 
 
 def relevant(memory, request):
-    with memory.reading.view() as view:
+    with memory.reader.view() as view:
         return [fact.text for fact in Searcher(memory.user).relevant(view, request, 3)]
 
 

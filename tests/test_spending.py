@@ -11,9 +11,9 @@ from loopback import completion, error
 from repos import places_holding
 
 from nightfold import Memory
+from nightfold.consolidate.run import consolidate
 from nightfold.engines import load_engine
 from nightfold.errors import CapError
-from nightfold.operations.consolidate import consolidate
 from nightfold.storage import spending
 from nightfold.storage.home import Home
 from nightfold.storage.spending import Spending

@@ -4,8 +4,8 @@ import pytest
 from scripted import day
 
 from nightfold import Memory
+from nightfold.api import corrections
 from nightfold.errors import InputError
-from nightfold.operations import corrections
 
 
 def spent(text, about, value, unit="USD", more=""):

@@ -12,8 +12,9 @@ from mcp import Client, StdioServerParameters
 from repos import git, notes
 
 from nightfold import Memory, tools
-from nightfold.operations import corrections, forget
-from nightfold.operations.export import export
+from nightfold.admin.export import export
+from nightfold.api import corrections
+from nightfold.forget import erase as forget
 
 HOME = "knowledge/facts/home.md"
 
@@ -151,11 +152,11 @@ def test_no_read_shows_what_the_user_asked_to_forget(memory, use, say, run, tmp_
     say("2025-03-06", "Shall I reorder the sertraline?", role="assistant")
     say("2025-03-07", "Collect the sertraline. {kind=task; about=errand}")
     run()
-    export(memory, tmp_path / "out")
+    export(memory.reader, tmp_path / "out")
     hidden = next(fact.id for fact in memory.facts() if fact.about == "sertraline")
     say("2025-03-08", "Forget that. {kind=forget; about=sertraline}")
     run()
-    export(memory, tmp_path / "out")
+    export(memory.reader, tmp_path / "out")
 
     paths, commits = memory.notes(), [change.commit for change in memory.history()]
     shown = [file.read_text() for file in (tmp_path / "out").rglob("*.md")]

@@ -17,9 +17,9 @@ from typing import Any, NamedTuple
 
 import corpora
 
+from nightfold.consolidate.run import consolidate
 from nightfold.engines import Engine, load_engine
 from nightfold.log import Line
-from nightfold.operations.consolidate import consolidate
 from nightfold.settings import Settings
 from nightfold.storage.home import Home
 

@@ -14,7 +14,7 @@ import corpora
 from mcp import ClientSession, StdioServerParameters, stdio_client
 
 from nightfold import Memory
-from nightfold.operations import access
+from nightfold.admin import tokens
 from nightfold.storage.home import Home
 from timing.bench import NIGHTFOLD, Bench, command, fold, serving, timed
 from timing.volume import load_quarterly
@@ -43,7 +43,7 @@ def _command_line(home: Home, user: str, asked: Asked) -> Seconds:
 
 
 def _http(home: Home, user: str, asked: Asked) -> Seconds:
-    secret, _ = access.issue(home, home.user(user), "benchmark")
+    secret, _ = tokens.issue(home, home.user(user), "benchmark")
     headers = {"Authorization": f"Bearer {secret}", "Content-Type": "application/json"}
 
     def call(read: str, arguments: dict[str, str]) -> None:

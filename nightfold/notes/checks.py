@@ -12,7 +12,7 @@ from frontmatter.default_handlers import YAMLHandler
 from pydantic import BaseModel, ConfigDict
 
 from nightfold.language.tokens import count_tokens
-from nightfold.notes.layout import Filing
+from nightfold.notes.layout import RepoSettings
 
 Check = Literal["evidence_resolves", "links_resolve", "frontmatter_validates", "budgets_hold", "no_secrets"]
 _LINK = re.compile(r"(?<!\\)\]\(([^)\s]+)\)")
@@ -46,8 +46,10 @@ def parse(text: str) -> tuple[Frontmatter, str]:
     return Frontmatter.model_validate(metadata), body
 
 
-def faults(files: Mapping[str, str], exists: Callable[[str], bool], filing: Filing) -> Iterator[tuple[Check, str]]:
-    budgets = {"PROFILE.md": filing.profile_tokens, "MEMORY.md": filing.index_tokens}
+def faults(
+    files: Mapping[str, str], exists: Callable[[str], bool], repo_settings: RepoSettings
+) -> Iterator[tuple[Check, str]]:
+    budgets = {"PROFILE.md": repo_settings.profile_tokens, "MEMORY.md": repo_settings.index_tokens}
     for path, text in files.items():
         if not path.endswith(".md") or path == "README.md":
             continue

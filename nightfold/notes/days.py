@@ -24,7 +24,7 @@ _LABEL_OF = {
 
 
 @dataclass(frozen=True)
-class Veil:
+class HiddenFacts:
     """What must not be shown: messages and phrases behind struck or hidden observations."""
 
     observations: frozenset[str] = frozenset()
@@ -59,17 +59,17 @@ class Recap:
     lines: dict[str, list[str]]  # by label
 
     @classmethod
-    def of(cls, digest: Digest, observations: Mapping[str, Observation], veil: Veil) -> "Recap":
+    def of(cls, digest: Digest, observations: Mapping[str, Observation], hidden: HiddenFacts) -> "Recap":
         lines: dict[str, list[str]] = {label: [] for label in _LABELS}
         listed = [observations[name] for name in digest.observations]
         for o in listed:
             aside = o.kind in ("summary", "work", "finding")
-            touched = veil.covers(o.text) or (aside and any(source.key in veil.messages for source in o.sources))
-            if o.text and o.id not in veil.observations and not touched:
+            touched = hidden.covers(o.text) or (aside and any(source.key in hidden.messages for source in o.sources))
+            if o.text and o.id not in hidden.observations and not touched:
                 lines["Settled" if o.retracts else _LABEL_OF.get(o.kind, "Learned")].append(o.text)
         told = {o.sources[0].key for o in listed}
         for remark in digest.remarks:
-            if veil.covers(remark.text, remark.key):
+            if hidden.covers(remark.text, remark.key):
                 continue
             if remark.kind == "gist" and not lines["About"] and remark.key not in told:
                 lines["About"].append(f"“{remark.text}”")
@@ -82,9 +82,9 @@ class Recap:
         ):
             lines["Work done"] = []  # the report is shown whole
         lines["Identifiers"] = [", ".join(lines["Identifiers"])] * bool(lines["Identifiers"])
-        secret = told & veil.messages or any(veil.covers(word) for word in digest.keywords)
-        veiled = {word for phrase in veil.phrases for word in phrase.lower().split()}
-        keywords = [] if secret else [word for word in digest.keywords if word not in veiled]
+        secret = told & hidden.messages or any(hidden.covers(word) for word in digest.keywords)
+        masked = {word for phrase in hidden.phrases for word in phrase.lower().split()}
+        keywords = [] if secret else [word for word in digest.keywords if word not in masked]
         title = ", ".join(keywords).capitalize() or "Conversation"
         return cls(digest, title, {label: list(dict.fromkeys(found)) for label, found in lines.items() if found})
 

@@ -7,7 +7,7 @@ from datetime import date
 
 from nightfold.language.vocabulary import ATTRIBUTES, TOPICS
 from nightfold.model import USER, Fact
-from nightfold.notes.layout import ACTIVE, COMPLETED, FOLDERS, Filing, filed_under
+from nightfold.notes.layout import ACTIVE, COMPLETED, FOLDERS, RepoSettings, filed_under
 from nightfold.notes.markdown import digest_path, escape, link, page
 from nightfold.reconcile.people import Entity
 
@@ -30,8 +30,8 @@ def amount(value: float, unit: str | None) -> str:
 class Notes:
     """`entities` are those that have a note, and can be linked to."""
 
-    def __init__(self, filing: Filing, entities: Iterable[Entity]) -> None:
-        self.filing = filing
+    def __init__(self, repo_settings: RepoSettings, entities: Iterable[Entity]) -> None:
+        self.repo_settings = repo_settings
         self.entities = {entity.note: entity for entity in entities}
         holders = defaultdict(list)
         for entity in self.entities.values():
@@ -54,14 +54,14 @@ class Notes:
         found = list(entity.aliases) if (entity := self.entities.get(note)) else []
         for key in dict.fromkeys(filed_under(fact) for fact in facts if not entity):
             found += TOPICS[key].aliases if key in TOPICS else ()
-            found += filter(None, (part.strip() for part in re.split(r"[,;]", self.filing.buckets.get(key, ""))))
+            found += filter(None, (part.strip() for part in re.split(r"[,;]", self.repo_settings.buckets.get(key, ""))))
         for fact in reversed(facts):
             if fact.status == "current":
                 found += [
                     *fact.aliases,
                     *(ATTRIBUTES[fact.topic].aliases if fact.topic in ATTRIBUTES and not entity else ()),
                 ]
-        by_hand = self.filing.aliases.get(note, {})
+        by_hand = self.repo_settings.aliases.get(note, {})
         kept = [alias for alias in dict.fromkeys(found) if by_hand.get(alias, True)][:MOST_ALIASES]
         return [*kept, *(alias for alias, added in sorted(by_hand.items()) if added)]
 

@@ -24,7 +24,7 @@ FOLDERS = {
 ACTIVE, COMPLETED = "workstreams/active", "workstreams/completed"
 
 
-class Filing(Struct, frozen=True):
+class RepoSettings(Struct, frozen=True):
     """What the user chose about their repo. It is kept in the repo, beside the journal."""
 
     format: int

@@ -10,7 +10,7 @@ from msgspec import Struct
 from nightfold.language.tokens import count_tokens, fit
 from nightfold.language.vocabulary import ATTRIBUTES, topic_of
 from nightfold.model import USER, Fact, Sentence
-from nightfold.notes.layout import Filing, is_temporary
+from nightfold.notes.layout import RepoSettings, is_temporary
 from nightfold.notes.markdown import escape, link, page
 
 LIFE, PEOPLE, TASTES, FOCUS = "Life context", "People", "Tastes", "Current focus"
@@ -89,11 +89,15 @@ def arrange(entries: Sequence[Entry], prose: Sequence[Sentence]) -> list[Entry]:
     return arranged
 
 
-def render_profile(entries: Sequence[Entry], stopped: date | None, filing: Filing) -> tuple[str, list[Entry]]:
+def render_profile(
+    entries: Sequence[Entry], stopped: date | None, repo_settings: RepoSettings
+) -> tuple[str, list[Entry]]:
     """The page, and the entries that fit on it. `stopped` is the last day on which one ceased to hold."""
-    title = filing.name or "Profile"
+    title = repo_settings.name or "Profile"
     frame = count_tokens(page("profile", "profile", date.max, title, {"": [f"Last changed {date.max}."]}))
-    kept = fit(((entry.section, f"- {escape(entry.text)}") for entry in entries), filing.profile_tokens - frame - 12)
+    kept = fit(
+        ((entry.section, f"- {escape(entry.text)}") for entry in entries), repo_settings.profile_tokens - frame - 12
+    )
     shown = [entry for entry in entries if f"- {escape(entry.text)}" in kept.get(entry.section, ())]
     updated = max([*(entry.since for entry in shown), *filter(None, [stopped])], default=None)
     if not updated or not shown:
@@ -103,10 +107,12 @@ def render_profile(entries: Sequence[Entry], stopped: date | None, filing: Filin
     return page("profile", "profile", updated, title, sections), shown
 
 
-def render_index(entries: Sequence[Entry], notes: Mapping[str, str], latest: date | None, filing: Filing) -> str:
+def render_index(
+    entries: Sequence[Entry], notes: Mapping[str, str], latest: date | None, repo_settings: RepoSettings
+) -> str:
     """`notes` maps paths to titles, fullest first."""
     head = "# Memory\n\nRead [PROFILE.md](PROFILE.md) first. [README.md](README.md) says how to find the rest.\n"
-    budget = filing.index_tokens - count_tokens(head) - 8
+    budget = repo_settings.index_tokens - count_tokens(head) - 8
     quick = [e for e in entries if e.section != FOCUS and e.rank < ORDINARY] or [
         e for e in entries if e.section == LIFE
     ]

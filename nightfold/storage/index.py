@@ -8,7 +8,7 @@ import msgspec
 
 from nightfold.language.phrases import particulars
 from nightfold.model import USER, Digest, Fact, Observation, Relation, Verdict
-from nightfold.notes.days import Recap, Veil
+from nightfold.notes.days import HiddenFacts, Recap
 from nightfold.notes.layout import FOLDERS
 from nightfold.reconcile.fold import FINDINGS, Period
 from nightfold.reconcile.neighbours import Row, Traits
@@ -108,15 +108,17 @@ class Index(Database):
     def keeping(self) -> list[Period]:
         return [(fact.since, fact.until) for fact in self.facts("note = ?", f"{FOLDERS['procedure']}/{FINDINGS}")]
 
-    def veil(self) -> Veil:
+    def hidden(self) -> HiddenFacts:
         withheld = self.observations("withheld IN ('struck', 'hidden')")  # IS NOT NULL would scan the whole table
         hidden = self.observations("withheld = 'hidden'")
         phrases = sorted({name for o in hidden if o.kind != "forget" for name in (o.about, *particulars(o)) if name})
-        return Veil(frozenset(o.id for o in withheld), frozenset(o.sources[0].key for o in hidden), tuple(phrases))
+        return HiddenFacts(
+            frozenset(o.id for o in withheld), frozenset(o.sources[0].key for o in hidden), tuple(phrases)
+        )
 
-    def recaps(self, day: date, veil: Veil) -> list[Recap]:
+    def recaps(self, day: date, hidden: HiddenFacts) -> list[Recap]:
         observations = {o.id: o for o in self.observations("day = ?", str(day))}
-        return [Recap.of(digest, observations, veil) for digest in self.digests(day)]
+        return [Recap.of(digest, observations, hidden) for digest in self.digests(day)]
 
     def expiries(self) -> list[date]:
         sql = "SELECT DISTINCT expires FROM facts WHERE expires IS NOT NULL AND until IS NULL ORDER BY expires"

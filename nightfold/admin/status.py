@@ -1,0 +1,104 @@
+"""What is pending or failed, and why."""
+
+import sqlite3
+from contextlib import suppress
+from dataclasses import dataclass, field
+from datetime import UTC, date, datetime
+
+from nightfold.consolidate.scope import backlog
+from nightfold.ingest import inbox
+from nightfold.storage.home import Home, User
+from nightfold.storage.index import Index
+
+
+@dataclass(frozen=True)
+class Request:
+    """A user asked in a conversation for something to be forgotten. It is hidden, and not yet erased."""
+
+    id: str
+    day: date
+    age_days: int
+    text: str
+
+
+@dataclass
+class UserStatus:
+    user: str
+    key: str
+    messages: int = 0
+    facts: int = 0
+    last_day: date | None = None
+    pending: list[date] = field(default_factory=list)
+    state: str = "ok"  # or pending, capped, failing, parked
+    cause: str | None = None
+    attempts: int = 0
+    retry_at: datetime | None = None
+    not_understood: int = 0  # messages in a language that the engine does not know
+    forget_requests: list[Request] = field(default_factory=list)
+    foreign_files: list[str] = field(default_factory=list)  # in the repo, and not nightfold's
+
+
+@dataclass(frozen=True)
+class Status:
+    home: str
+    engine: str
+    users: list[UserStatus]
+    inbox_waiting: int
+    inbox_failures: dict[str, str]
+    backlog: int
+    lag_hours: float
+    halted: str | None
+    problems: list[str]
+
+
+def lag_hours(home: Home) -> float:
+    """How long the longest-waiting user-day has waited."""
+    waits = (home.pending.waited(key, day) for key, days in home.pending.due().items() for day in days)
+    return max(waits, default=0) / 3600
+
+
+def user_status(user: User, pending: list[date]) -> UserStatus:
+    found = UserStatus(user.id, user.key, pending=pending, state="pending" if pending else "ok")
+    if failure := user.home.pending.failure(user.key):
+        found.state = "capped" if not failure.attempts else "failing" if failure.retry_at else "parked"
+        found.attempts, found.cause = failure.attempts, failure.error
+        found.retry_at = datetime.fromtimestamp(round(failure.retry_at), UTC) if failure.retry_at else None
+    try:
+        with user.store() as store:
+            found.messages, found.not_understood = store.one("SELECT count(*) FROM messages"), store.unreadable()
+            found.cause, found.foreign_files = (
+                store.get("failure", found.cause) if failure else None,
+                store.get("foreign_files", []),
+            )
+    except sqlite3.DatabaseError as error:
+        found.state, found.cause = "parked", f"their store cannot be read ({error}); restore it from a backup"
+    with suppress(sqlite3.DatabaseError), Index(user.index, create=False) as index:
+        found.facts = index.one("SELECT coalesce(sum(current), 0) FROM notes")
+        found.last_day = (last := index.one("SELECT max(day) FROM days")) and date.fromisoformat(last)
+        today = datetime.now(UTC).date()
+        asked = index.observations("withheld = 'hidden' AND kind = 'forget'")
+        found.forget_requests = [Request(o.id, o.day, max(0, (today - o.day).days), o.quote) for o in asked]
+    return found
+
+
+def status(home: Home, user: User | None = None) -> Status:
+    due = home.pending.due(key=user.key if user else None)
+    users = sorted(
+        (user_status(one, due.get(one.key, [])) for one in ([user] if user else home.users())), key=lambda s: s.user
+    )
+    failed, halted, lag = (
+        {str(path): cause for path, cause in inbox.failures(home)},
+        home.pending.halted(),
+        lag_hours(home),
+    )
+    failing = sum(found.state in ("failing", "parked") for found in users)
+    problems = {
+        f"the engine is halted: {halted}": halted,
+        f"{failing} of {len(users)} users failed": failing,
+        f"{len(failed)} inbox files could not be read in full": failed,
+        f"work has waited for {lag:.0f} hours": lag > home.settings.lag_hours,
+    }
+    waiting, listed = len(inbox.waiting(home)), [problem for problem, present in problems.items() if present]
+    return Status(
+        str(home.path), home.settings.engine, users, waiting, failed, backlog(home, due), round(lag, 2), halted, listed
+    )

@@ -1,0 +1,95 @@
+"""Changes users' own settings."""
+
+import csv
+import re
+from collections.abc import Iterator, Mapping
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any
+
+from pydantic import ValidationError
+
+from nightfold.errors import InputError
+from nightfold.ingest.intake import clean, request_run
+from nightfold.redact import redact
+from nightfold.settings import UserSettings, explain
+from nightfold.storage.home import Home
+
+_COLUMNS = {
+    "user": "user",
+    "userid": "user",
+    "id": "user",
+    "name": "name",
+    "email": "email",
+    "timezone": "timezone",
+    "tz": "timezone",
+}
+
+
+def _changed(
+    own: UserSettings, timezone: str | None, buckets: Mapping[str, str | None], plain: Mapping[str, Any]
+) -> UserSettings:
+    values = own.model_dump() | {
+        name: " ".join(clean(v).split()) if isinstance(v, str) else v for name, v in plain.items() if v is not None
+    }
+    if timezone and timezone != own.timezone:
+        values["zones"] = [*own.zones, (datetime.now(UTC), timezone)]
+    values["buckets"] = {
+        key: redact(clean(about)) for key, about in {**own.buckets, **buckets}.items() if about is not None
+    }
+    try:
+        return UserSettings.model_validate(values)
+    except ValidationError as error:
+        raise InputError(re.sub(r"zones\.\d+\.1", "timezone", explain(error))) from None
+
+
+def configure(
+    home: Home,
+    user_id: str,
+    *,
+    timezone: str | None = None,
+    buckets: Mapping[str, str | None] | None = None,
+    **plain: Any,
+) -> UserSettings:
+    """Creates the user if need be. What is None stays as it is, but a bucket that is None is removed."""
+    _changed(UserSettings(), timezone, buckets or {}, plain)  # a bad value must not leave a new user behind
+    user = home.user(user_id, create=True)
+    with user.store() as store, store.transaction():
+        before = store.settings
+        after = _changed(before, timezone, buckets or {}, plain)
+        store.set("settings", after.model_dump(mode="json"))
+        if store.get("head") and (before.name, before.buckets) != (after.name, after.buckets):
+            request_run(user, store, [store.now().date()])
+    return after
+
+
+def configure_from_csv(home: Home, file: Path) -> Iterator[str | None]:
+    """Yields None for each row that was applied, and the fault of each that was not. An empty cell changes nothing."""
+    try:
+        lines = file.read_text(encoding="utf-8-sig").splitlines(keepends=True)
+    except UnicodeDecodeError:
+        raise InputError(f"{file} is not UTF-8; save it as 'CSV UTF-8'") from None
+    for start, line in enumerate(lines[:20]):
+        for delimiter in ",;\t":
+            header = [
+                _COLUMNS.get(re.sub(r"[\W_]", "", cell).lower())
+                for cell in next(csv.reader([line], delimiter=delimiter), [])
+            ]
+            if "user" in header and len({*header} - {None}) > 1:
+                return _apply(home, file, header, csv.reader(lines[start + 1 :], delimiter=delimiter), start + 1)
+    raise InputError(f"{file} needs a header with `user` and any of name, email and timezone")
+
+
+def _apply(home: Home, file: Path, header: list[str | None], rows: Any, offset: int) -> Iterator[str | None]:
+    # A line of one cell, such as a footer or a code fence, is no row of the table.
+    for row in (row for row in rows if len(row) > 1 and any(map(str.strip, row))):
+        cells: dict[str, Any] = {
+            column: cell.strip() or None for column, cell in zip(header, row, strict=False) if column
+        }
+        try:
+            if any(map(str.strip, row[len(header) :])):
+                raise InputError("more cells than the header has; put quotes around a name with a comma")
+            configure(home, cells.pop("user", None) or "", **cells)
+            yield None
+        except InputError as error:
+            yield f"{file}:{offset + rows.line_num}: {error}"

@@ -1,0 +1,1 @@
+"""Takes waiting days from messages to commits: observe, reconcile, render, commit."""

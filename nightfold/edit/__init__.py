@@ -1,0 +1,1 @@
+"""What people tell memory directly: things to remember, todos, corrections and hand edits."""

@@ -1,0 +1,1 @@
+"""Erases words for good, from the store and from all of git's history."""

@@ -1,0 +1,1 @@
+"""Logs in: reads files and the inbox, and stores their messages."""

@@ -1,0 +1,43 @@
+"""The formats by name, and which of them a file has."""
+
+from collections.abc import Iterator
+from importlib import import_module
+from typing import Protocol, cast
+
+from nightfold.ingest.formats.files import File
+from nightfold.ingest.formats.items import Answers, Item
+
+# In the order in which they are tried: those with the most telling marks first.
+_MODULES = {
+    "workspace": "workspace",
+    "claude-code": "claude_code",
+    "codex": "codex",
+    "openclaw": "openclaw",
+    "chatgpt": "chatgpt",
+    "claude-ai": "claude_ai",
+    "openai-chat": "openai_chat",
+    "telegram": "telegram",
+    "slack": "slack",
+    "native": "native",
+    "imessage": "imessage",
+    "whatsapp": "whatsapp",
+    "csv": "table",
+}
+FORMATS = sorted(_MODULES)
+WITHOUT_OWNER = {"whatsapp", "telegram", "slack"}  # may not say which speaker the memory is of
+
+
+class Format(Protocol):
+    def recognises(self, file: File) -> bool: ...
+
+    def read(self, file: File, answers: Answers) -> Iterator[Item]: ...
+
+
+def reader(name: str) -> Format:
+    return cast(Format, import_module(f"{__package__}.{_MODULES[name]}"))
+
+
+def format_of(file: File) -> str | None:
+    if file.is_binary and not file.is_database:
+        return None
+    return next((name for name in _MODULES if reader(name).recognises(file)), None)

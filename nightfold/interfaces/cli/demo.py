@@ -1,0 +1,60 @@
+"""`demo`: consolidates a fortnight for real, then shows what came of it."""
+
+import os
+import shlex
+from pathlib import Path
+
+import click
+
+from nightfold.admin import demo as story
+from nightfold.api.memory import Memory
+from nightfold.consolidate.scope import Scope
+from nightfold.errors import NightfoldError
+from nightfold.interfaces.cli import query as queries
+from nightfold.interfaces.cli.run import consolidate_pending
+from nightfold.interfaces.cli.terminal import say
+
+
+def _heading(text: str) -> None:
+    say(f"\n── {text} ".ljust(100, "─"), bold=True)
+
+
+@click.command()
+@click.option(
+    "--home",
+    "path",
+    type=click.Path(file_okay=False, path_type=Path),
+    help=f"A new folder.  [default: {story.DEFAULT}]",
+)
+@click.pass_context
+def demo(ctx: click.Context, path: Path | None) -> None:
+    """Consolidate a bundled, model-written fortnight in a home of its own, and show the result."""
+    from nightfold.storage.repo import Repo
+
+    os.environ["NIGHTFOLD_ENGINE"] = "embedded"  # a demo never spends money
+    home = story.prepare(path or ctx.obj or story.DEFAULT)
+    say("Consolidating a fortnight of two users' conversations. The first run downloads a 23 MB encoder.")
+    _, causes = consolidate_pending(home, Scope(), Scope().work(home))
+    if causes:
+        raise NightfoldError(causes[0])
+    memory = Memory("ada", home)
+    repo, moved = Repo(memory.path), next(fact for fact in memory.facts() if "Bergen" in fact.text)
+
+    _heading("One commit a day: git log")
+    say(repo.run("log", "--format=%h %s"))
+    _heading("Ada moves, and the old fact is kept as past: git show")
+    say(repo.run("log", "-1", "--patch", "--format=%h %s", "--", moved.path))
+    _heading("PROFILE.md")
+    say((memory.path / "PROFILE.md").read_text(encoding="utf-8").rpartition("---\n")[2].strip())
+    for query in ("Italian noodles I enjoy", "where does my gf work"):
+        _heading(f'nightfold search ada "{query}"')
+        ctx.invoke(queries.search, user="ada", query=query, limit=1, home=home)
+    _heading(f"nightfold why ada {moved.id}")
+    ctx.invoke(queries.why, user="ada", fact_id=moved.id, home=home)
+    _heading("Look further")
+    say(f"Ada's repo: {memory.path}")
+    say(f"export NIGHTFOLD_HOME={shlex.quote(str(home.path))}")
+    say("nightfold facts ada --history    # the exam has expired; the one-time code was never stored")
+    say("nightfold context ravi           # what an assistant is given each turn")
+    say("nightfold ui                     # lineage and metrics in Dagster")
+    say("nightfold serve                  # the memory browser and HTTP API")

@@ -1,0 +1,128 @@
+"""The server: nothing passes without a token, errors say their cause, and the log holds nobody's words."""
+
+import logging
+import socket
+import sqlite3
+import time
+import traceback
+from collections.abc import Awaitable, Callable
+from importlib.metadata import version
+
+import uvicorn
+from fastapi import FastAPI, Request, Response
+from fastapi.exceptions import RequestValidationError
+from fastapi.responses import JSONResponse, RedirectResponse
+from starlette.exceptions import HTTPException
+from starlette.middleware.body_limit import RequestBodyLimitMiddleware
+
+from nightfold.admin import tokens
+from nightfold.errors import InputError, NightfoldError
+from nightfold.interfaces.web import api, pages
+from nightfold.interfaces.web.rendering import page, stylesheet
+from nightfold.interfaces.web.visitors import OpenMemories, Visitor
+from nightfold.settings import explain
+from nightfold.storage.home import Home
+
+LARGEST_BODY = 16 << 20
+OPEN_TO_ALL = ("/health", "/style.css")
+_HEADERS = {
+    "Content-Security-Policy": "default-src 'none'; style-src 'self'; img-src data:; form-action 'self'; "
+    "base-uri 'none'; frame-ancestors 'none'",
+    "Cache-Control": "no-store",
+    "Referrer-Policy": "no-referrer",
+    "X-Content-Type-Options": "nosniff",
+}
+log = logging.getLogger(__name__)
+
+Next = Callable[[Request], Awaitable[Response]]
+
+
+def create_app(home: Home) -> FastAPI:
+    home.create()
+    memories = OpenMemories()
+    app = FastAPI(
+        title="nightfold",
+        version=version("nightfold"),
+        docs_url=None,  # both viewers load scripts from another host
+        redoc_url=None,
+        telemetry={"tracing": False, "metrics": False, "logs": False, "auto_configure": False},
+        generate_unique_id_function=lambda route: route.name,
+    )
+
+    app.add_middleware(RequestBodyLimitMiddleware, max_body_size=LARGEST_BODY)
+
+    async def admit(request: Request, call_next: Next) -> Response:
+        # Cookies do not tell ports apart, so each home has one of its own. It opens only pages, which change nothing.
+        cookie, browsing = f"nightfold-{home.opaque('cookie')[:8]}", not _is_api(request)
+        if browsing and tokens.owner_of(home, linked := request.query_params.get("token", "").strip()):
+            response = RedirectResponse(request.url.remove_query_params("token"), 303)
+            response.set_cookie(cookie, linked, httponly=True, samesite="lax", secure=request.url.scheme == "https")
+            return response
+        secret = (
+            request.headers.get("authorization", "").rpartition(" ")[2] or request.cookies.get(cookie, "") * browsing
+        )
+        if owner := tokens.owner_of(home, secret):
+            request.state.visitor = Visitor(home, owner, memories)
+        elif request.scope["path"] not in OPEN_TO_ALL:
+            return _refusal(request, 401, "a valid token is needed; `nightfold token create` makes one")
+        if (answer := await call_next(request)).status_code == 413:  # the limiter's own words do not give the limit
+            return _refusal(request, 413, f"a request may have up to {LARGEST_BODY >> 20} MiB; send less at a time")
+        return answer
+
+    @app.middleware("http")
+    async def attend(request: Request, call_next: Next) -> Response:
+        start = time.perf_counter()
+        try:
+            response = await admit(request, call_next)
+        except Exception as error:  # its text may quote a user, so only its kind and place are logged
+            log.error("%s\n%s", type(error).__name__, "".join(traceback.format_tb(error.__traceback__)))
+            response = _refusal(request, 500, f"{type(error).__name__}; `nightfold doctor` may say more")
+        response.headers.update(_HEADERS)
+        route = getattr(request.scope.get("route"), "path", "-")  # the pattern: a real path or query holds words
+        log.info("%s %s %d %.0f ms", request.method, route, response.status_code, 1000 * (time.perf_counter() - start))
+        return response
+
+    @app.get("/health")
+    async def health() -> dict[str, str]:
+        """Answers while the server is up. It needs no token."""
+        return {"status": "ok"}
+
+    app.get("/style.css", include_in_schema=False)(stylesheet)
+    for kind in (NightfoldError, HTTPException, RequestValidationError, sqlite3.OperationalError):
+        app.add_exception_handler(kind, _explained)
+    app.include_router(api.router)
+    app.include_router(pages.router)
+    return app
+
+
+def _is_api(request: Request) -> bool:
+    return bool(request.scope["path"].startswith("/v1/"))
+
+
+def _explained(request: Request, error: Exception) -> Response:
+    if isinstance(error, HTTPException):
+        return _refusal(request, error.status_code, error.detail)
+    if isinstance(error, RequestValidationError):
+        return _refusal(request, 422, explain(error)[:2000])  # type: ignore[arg-type]  # it has the same errors()
+    statuses = {LookupError: 404, InputError: 422, NightfoldError: 409, sqlite3.OperationalError: 503}
+    return _refusal(request, next(status for kind, status in statuses.items() if isinstance(error, kind)), str(error))
+
+
+def _refusal(request: Request, status: int, detail: str) -> Response:
+    headers = {"WWW-Authenticate": "Bearer"} if status == 401 else {}
+    detail = detail.encode(errors="replace").decode()
+    if _is_api(request):
+        return JSONResponse({"detail": detail}, status, headers)
+    response = page(request, "error", status=status, detail=detail)
+    response.status_code = status
+    response.headers.update(headers)
+    return response
+
+
+def serve(home: Home, listener: socket.socket) -> None:
+    """Until it is interrupted."""
+    log.addHandler(handler := logging.StreamHandler())
+    handler.setFormatter(logging.Formatter("%(asctime)s %(message)s"))
+    log.setLevel(logging.INFO)
+    config = uvicorn.Config(create_app(home), access_log=False, log_level="warning", ws="none", server_header=False)
+    uvicorn.Server(config).run([listener])

@@ -1,0 +1,166 @@
+"""The browser's pages. They only read, and they name a user by key, as Dagster's links do."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import date
+from itertools import groupby
+from typing import Annotated, Any
+
+from fastapi import APIRouter, Depends, Query, Request, Response
+from fastapi.responses import RedirectResponse
+from pydantic import BeforeValidator
+
+from nightfold.admin.status import user_status
+from nightfold.api.memory import Memory
+from nightfold.interfaces.web.rendering import note_html, page
+from nightfold.interfaces.web.visitors import Anyone, Operator
+from nightfold.language.tokens import count_tokens
+from nightfold.storage.ledger import Ledger
+
+ROWS, DAYS = 100, 14
+_FIGURES = ", ".join(
+    f"coalesce(sum({column}), 0) AS {column}"
+    for column in ("messages", "added", "replaced", "ended", "expired", "rejected", "cost", "seconds")
+)
+_TOTALS = f"count(*) AS users, {_FIGURES}, coalesce(sum(prompt_tokens + completion_tokens), 0) AS tokens FROM user_days"
+_NOTES_FIRST = ("knowledge", "entities", "workstreams", "PROFILE.md", "MEMORY.md", "comms")
+
+router = APIRouter(include_in_schema=False)
+Skip = Annotated[int, Query(ge=0, le=10**7)]
+OptionalDay = Annotated[date | None, BeforeValidator(lambda day: day or None), Query()]  # an empty field is sent too
+
+
+@dataclass(frozen=True)
+class _Pages:
+    """One user's pages."""
+
+    request: Request
+    memory: Memory
+
+    @property
+    def base(self) -> str:
+        return f"/u/{self.memory.user.key}"
+
+    def show(self, template: str, **values: Any) -> Response:
+        return page(self.request, template, memory=self.memory, base=self.base, **values)
+
+    def note(self, path: str, commit: str | None = None) -> str:
+        front = path in ("PROFILE.md", "MEMORY.md")
+        with self.memory.reader.view() as view:
+            facts = view.facts_where(
+                "section IS NOT NULL AND until IS NULL" if front else "path = ?", *[path] * (not front)
+            )
+        return note_html(self.memory.read(path, commit), path, self.base, facts)
+
+
+def _pages(request: Request, visitor: Anyone, key: str) -> _Pages:
+    return _Pages(request, visitor.memory(key))
+
+
+Pages = Annotated[_Pages, Depends(_pages)]
+
+
+def _paged(request: Request, rows: Sequence[Any], skip: int) -> dict[str, Any]:
+    more = f"?{request.url.include_query_params(skip=skip + ROWS).query}" if len(rows) > skip + ROWS else None
+    return {"rows": rows[skip : skip + ROWS], "more": more}
+
+
+@router.get("/")
+def front(request: Request, visitor: Anyone, q: str = "", skip: Skip = 0) -> Response:
+    if not visitor.operator:
+        return RedirectResponse(f"/u/{visitor.owner}", 303)
+    home, wanted = visitor.home, q.strip().casefold()
+    found = [user for user in home.users() if wanted in user.id.casefold() or wanted == user.key]
+    paged, due = _paged(request, sorted(found, key=lambda user: user.id), skip), home.pending.due()
+    paged["rows"] = [user_status(user, due.get(user.key, [])) for user in paged["rows"]]
+    days = Ledger(home).query(f"SELECT day, {_TOTALS} GROUP BY day ORDER BY day DESC LIMIT {DAYS}")
+    return page(request, "front", q=q, days=days, count=len(found), **paged)
+
+
+@router.get("/days/{day}")
+def everybodys_day(request: Request, visitor: Operator, day: date, skip: Skip = 0) -> Response:
+    sql = f"""SELECT user_key, any_value("user") AS name, {_TOTALS} WHERE day = ? GROUP BY ROLLUP (user_key)
+        ORDER BY user_key IS NOT NULL, cost DESC, seconds DESC LIMIT {skip + ROWS + 2}"""
+    total, *rows = Ledger(visitor.home).query(sql, [day])
+    return page(request, "figures", day=day, total=total, **_paged(request, rows, skip))
+
+
+@router.get("/u/{key}")
+def profile(pages: Pages) -> Response:
+    memory = pages.memory
+    with memory.reader.view() as view:
+        told = view.told
+    html = pages.note("PROFILE.md") if memory.notes("PROFILE.md") else None
+    notes = [path for folder in _NOTES_FIRST[:3] for path in memory.notes(folder) if path.count(".") == 1]
+    folders = _by_folder([path for path in notes if "/logs/" not in path][:ROWS])
+    return pages.show("profile", html=html, told=told, todos=memory.todos()[:DAYS], folders=folders)
+
+
+def _by_folder(paths: Sequence[str]) -> list[tuple[str, list[str]]]:
+    def folder(path: str) -> str:
+        return path.rpartition("/")[0]
+
+    return [(name, list(found)) for name, found in groupby(sorted(paths, key=folder), folder)]
+
+
+@router.get("/u/{key}/notes")
+def notes(pages: Pages) -> Response:
+    return pages.show("notes", folders=sorted(_by_folder(pages.memory.notes()), key=lambda pair: _place(pair[0])))
+
+
+def _place(path: str) -> int:
+    top = path.partition("/")[0] or "PROFILE.md"
+    return _NOTES_FIRST.index(top) if top in _NOTES_FIRST else len(_NOTES_FIRST)
+
+
+@router.get("/u/{key}/notes/{path:path}")
+def note(pages: Pages, path: str, commit: str | None = None) -> Response:
+    html = pages.note(path, commit)
+    return pages.show("note", html=html, path=path, commit=commit, changes=pages.memory.history(path))
+
+
+@router.get("/u/{key}/search")
+def search(pages: Pages, q: str = "", as_of: OptionalDay = None, history: bool = False) -> Response:
+    hits = pages.memory.search(q, 25, as_of, history) if q.strip() else []
+    return pages.show("search", q=q, as_of=as_of, history=history, hits=hits)
+
+
+@router.get("/u/{key}/facts")
+def facts(pages: Pages, as_of: OptionalDay = None, history: bool = False, skip: Skip = 0) -> Response:
+    found = pages.memory.facts(as_of, history)[::-1]
+    return pages.show("facts", as_of=as_of, history=history, count=len(found), **_paged(pages.request, found, skip))
+
+
+@router.get("/u/{key}/facts/{fact_id}")
+def fact(pages: Pages, fact_id: str) -> Response:
+    found = pages.memory.why(fact_id)
+    return pages.show("fact", fact=found.fact, evidence=found.evidence)
+
+
+@router.get("/u/{key}/context")
+def context(pages: Pages, q: str = "") -> Response:
+    block = pages.memory.context(q)
+    return pages.show("context", q=q, block=block, tokens=count_tokens(block))
+
+
+@router.get("/u/{key}/days")
+def days(pages: Pages, skip: Skip = 0) -> Response:
+    return pages.show("days", **_paged(pages.request, pages.memory.history(limit=skip + ROWS + 1), skip))
+
+
+@router.get("/u/{key}/days/{day}")
+def one_day(pages: Pages, day: date) -> Response:
+    return _changes(pages, day, [change.commit for change in pages.memory.history(limit=ROWS, day=day)])
+
+
+@router.get("/u/{key}/commits/{commit}")
+def one_commit(pages: Pages, commit: str) -> Response:
+    return _changes(pages, None, [commit])
+
+
+def _changes(pages: _Pages, day: date | None, commits: Sequence[str]) -> Response:
+    memory, changes = pages.memory, []
+    for commit in commits:
+        patches = sorted(memory.diff(commit=commit), key=lambda patch: _place(patch.path))
+        changes.append((memory.history(limit=1, commit=commit)[0], patches))
+    return pages.show("changes", day=day or changes[0][0].day, changes=changes)

@@ -1,1 +1,0 @@
-"""What the commands, the HTTP API and the Dagster folders do to a home."""

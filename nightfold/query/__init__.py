@@ -1,0 +1,1 @@
+"""Reads a memory: context, search, todos, tally, provenance and notes."""

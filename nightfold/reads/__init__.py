@@ -1,1 +1,0 @@
-"""What `Memory` answers besides facts and search."""

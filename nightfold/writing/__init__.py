@@ -1,1 +1,0 @@
-"""Everything that writes to one user's store, index and repo."""
