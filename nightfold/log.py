@@ -28,6 +28,7 @@ class Line(BaseModel):
     id: str | None = Field(None, max_length=LONGEST_NAME)
     speaker: str | None = Field(None, max_length=LONGEST_NAME)
     channel: str | None = Field(None, max_length=LONGEST_NAME)
+    project: str | None = Field(None, max_length=LONGEST_NAME)
     timezone: Zone | None = None
     attachments: tuple[Attachment, ...] = ()
     edited: datetime | None = None  # keeps an older export from undoing the edit
