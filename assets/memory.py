@@ -83,7 +83,7 @@ def fold_users(
     context: dg.OpExecutionContext, shard: dict[str, Any], home: HomeResource, engine: EngineResource
 ) -> Report:
     scope = scope_of(context.run.tags)
-    return consolidate(home.open(), engine.load(), shard, context.run.run_id, scope.first, scope.last)
+    return consolidate(home.open(), engine.load(scope.unattended), shard, context.run.run_id, scope.first, scope.last)
 
 
 _OUTPUTS = [*ASSETS, *(spec.get_python_identifier() for spec in checks.SPECS)]

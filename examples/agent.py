@@ -9,7 +9,7 @@ import uuid
 from datetime import datetime
 from typing import Any
 
-from openai import OpenAI
+from openai import OpenAI, omit
 
 from nightfold import Memory, tools
 from nightfold.ingest.intake import Intake
@@ -22,6 +22,7 @@ MOST_ROUNDS = 8  # of tool calls in one turn
 class Agent:
     def __init__(self, user: str) -> None:
         self.memory, self.client, self.conversation = Memory(user), OpenAI(), uuid.uuid4().hex
+        self.settings = self.memory.user.home.settings
         self.messages: list[Any] = []
 
     def answer(self, request: str) -> str:
@@ -30,10 +31,13 @@ class Agent:
         self.messages.append({"role": "user", "content": request})
         for round_ in range(MOST_ROUNDS + 1):
             completion = self.client.chat.completions.create(
-                model=self.memory.user.home.settings.model,
+                model=self.settings.model,
                 messages=[system, *self.messages],
                 tools=tools.openai_tools(),
                 tool_choice="auto" if round_ < MOST_ROUNDS else "none",
+                # On chat completions, OpenAI's current models call tools only with their reasoning off.
+                reasoning_effort="none" if self.settings.effort else omit,
+                store=False if self.client.base_url.host.endswith("api.openai.com") else omit,  # Gemini refuses it
             )
             self.messages.append(reply := completion.choices[0].message)
             if not reply.tool_calls:

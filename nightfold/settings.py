@@ -48,13 +48,18 @@ class Price(BaseModel):
     input: float = Field(ge=0)
     output: float = Field(ge=0)
     cached: float | None = Field(None, ge=0)
+    cache_write: float | None = Field(None, ge=0)
 
-    def of(self, prompt: float, completion: float, cached: float = 0) -> float:
-        saving = 0 if self.cached is None else cached * (self.input - self.cached)
-        return (prompt * self.input - saving + completion * self.output) / 1e6
+    def of(self, prompt: float, completion: float, cached: float = 0, written: float = 0) -> float:
+        """The prompt's tokens include those that were read from the cache, and those written to it."""
+        read = self.input if self.cached is None else self.cached
+        write = CACHE_WRITE_RATE * self.input if self.cache_write is None else self.cache_write
+        plain = max(0, prompt - cached - written)
+        return (plain * self.input + cached * read + written * write + completion * self.output) / 1e6
 
 
-MODEL, MODEL_PRICE = "gpt-5-mini", Price(input=0.25, cached=0.025, output=2)
+CACHE_WRITE_RATE = 1.25  # of the input price
+MODEL, MODEL_PRICE = "gpt-6-luna", Price(input=0.1, cached=0.01, output=0.5)
 UNPRICED = Price(input=2.5, output=15)  # dear, so that the caps still protect whoever names no price
 
 

@@ -21,8 +21,8 @@ class EngineResource(dg.ConfigurableResource[Engine]):
 
     home: HomeResource
 
-    def load(self) -> Engine:
-        return load_engine(self.home.open().settings)
+    def load(self, unattended: bool = False) -> Engine:
+        return load_engine(self.home.open().settings, unattended)
 
 
 class LedgerResource(dg.ConfigurableResource[Ledger]):

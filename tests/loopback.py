@@ -12,7 +12,8 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 KEY = "test-key"
 KEYWORDS = {"type", "properties", "required", "additionalProperties", "items", "enum", "description"}
-PARAMETERS = {"model", "messages", "response_format", "max_completion_tokens", "reasoning_effort"}
+PARAMETERS = {"model", "messages", "response_format", "max_completion_tokens", "reasoning_effort", "store"}
+PARAMETERS |= {"service_tier", "prompt_cache_options"}
 BLANK = dict.fromkeys(["about", "topic", "who", "relation", "when", "amount"], "") | {"org": False, "aliases": []}
 
 
@@ -83,6 +84,7 @@ class Server(ThreadingHTTPServer):
         self.requests = []
         self.next = []  # replies to give first
         self.rule = lambda stage, text: None  # may return a reply
+        self.quirk = lambda request: None  # the same, for a server that differs from OpenAI's
         self.delay = self.busy = self.busiest = 0
         self.counting = threading.Lock()
 
@@ -95,13 +97,17 @@ class Server(ThreadingHTTPServer):
         """A client that timed out has gone."""
 
     def reply(self, request, key):
+        if reply := self.quirk(request):
+            return reply
+        if "response_format" not in request:
+            return error(400, "A schema was refused, and this server answers nothing without one")
         form = request["response_format"]["json_schema"]
         if key != f"Bearer {KEY}":
             return error(401, f"Incorrect API key provided: {key}", code="invalid_api_key")
         if request["model"] == "no-such-model":
             return error(404, "The model does not exist", code="model_not_found")
         refused = request.keys() - PARAMETERS
-        if not request["model"].startswith("gpt-5"):
+        if not request["model"].startswith("gpt-"):
             refused |= request.keys() & {"reasoning_effort"}
         for name in refused:
             return error(400, f"Unsupported parameter: '{name}'", param=name, code="unsupported_parameter")
@@ -113,8 +119,8 @@ class Server(ThreadingHTTPServer):
         status, body, headers = reply or self.rule(stage, text) or completion(as_the_text_says(stage, text))
         if status == 200 and isinstance(body, dict):
             sent = json.dumps([request["messages"], request["response_format"]], separators=(",", ":"))
-            usage = {"prompt_tokens": len(sent) // 4, "completion_tokens": len(json.dumps(body["choices"])) // 4}
-            body = {"usage": usage} | body
+            usage = {"prompt_tokens": len(sent) // 4, "completion_tokens": len(json.dumps(body.get("choices"))) // 4}
+            body = {"usage": usage, "service_tier": request.get("service_tier", "default")} | body
         return status, body, headers
 
 

@@ -24,7 +24,7 @@ CITIES = "Oslo Bergen Rome Lyon Graz Porto Turin Ghent Cork Split Basel Malmö".
 @pytest.fixture
 def spend(server, monkeypatch):
     """Consolidates with these settings. Only prompts cost: a thousand tokens, or about a day, cost 1."""
-    monkeypatch.setenv("NIGHTFOLD_PRICES", '{"gpt-5-mini": {"input": 1000, "output": 0}}')
+    monkeypatch.setenv("NIGHTFOLD_PRICES", '{"gpt-6-luna": {"input": 1000, "cache_write": 1000, "output": 0}}')
 
     def consolidate_pending(**settings):
         for name, value in ({"daily_cap": "inf", "user_daily_cap": "inf"} | settings).items():
@@ -83,7 +83,7 @@ def test_a_cap_of_nothing_sends_nothing_unless_the_model_is_free(say, spend, ser
     moves(say)
     spend(daily_cap=0)
     assert server.requests == []
-    assert not spend(daily_cap=0, prices='{"gpt-5-mini": {"input": 0, "output": 0}}').deferred
+    assert not spend(daily_cap=0, prices='{"gpt-6-luna": {"input": 0, "output": 0}}').deferred
 
 
 def test_a_cap_is_exact_across_processes_and_threads(home):
@@ -149,9 +149,9 @@ def test_usage_gives_the_apis_own_figures_at_the_set_prices(say, spend, cli, ser
     counts = {"prompt_tokens": 1000, "completion_tokens": 70, "prompt_tokens_details": {"cached_tokens": 600}}
     answer = {"conversations": [{"id": 1, "summary": "", "claims": []}]}
     server.next = [error(500, headers={"Retry-After": 0.01}), completion(answer, usage=counts)]
-    spend(prices='{"gpt-5-mini": {"input": 10, "cached": 1, "output": 100}}')
+    spend(prices='{"gpt-6-luna": {"input": 10, "cached": 1, "output": 100}}')
     assert usage(cli) == [
-        {"user": "ada", "day": "2026-03-01", "stage": "observe", "model": "gpt-5-mini", "calls": 2, "failed": 1}
+        {"user": "ada", "day": "2026-03-01", "stage": "observe", "model": "gpt-6-luna", "calls": 2, "failed": 1}
         | {"prompt_tokens": 1000, "cached_tokens": 600, "completion_tokens": 70, "cost": 0.0116}
     ]
     assert usage(cli, "--from", "2026-03-02") == []

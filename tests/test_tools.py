@@ -247,6 +247,7 @@ def test_the_example_agent_injects_context_calls_tools_and_logs_its_turns(memory
         server.shutdown()
     assert done.stdout == "Your passport.\n", done.stderr
     assert "Bergen" in requests[0]["messages"][0]["content"]
+    assert requests[0]["reasoning_effort"] == "none"  # the default model takes no tools otherwise
     assert "Renew the passport" in requests[1]["messages"][-1]["content"]
     with memory.user.store() as store:
         assert [message.text for message in store.messages()[-2:]] == ["What is left to do?", "Your passport."]

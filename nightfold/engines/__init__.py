@@ -48,11 +48,11 @@ class Engine(Protocol):
         """A section of the profile as prose. An engine that writes none returns nothing, and the facts are listed."""
 
 
-def load_engine(settings: Settings) -> Engine:
+def load_engine(settings: Settings, unattended: bool = False) -> Engine:
     if settings.engine == "openai":
         from nightfold.engines.openai.engine import OpenAIEngine
 
-        return OpenAIEngine(settings)
+        return OpenAIEngine(settings, unattended)
     from nightfold.engines.embedded.engine import EmbeddedEngine
 
     return EmbeddedEngine(settings)

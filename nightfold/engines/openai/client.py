@@ -1,69 +1,37 @@
-"""One question to the model: within the concurrency limit and the caps, retried, metered, and its faults named."""
+"""One question to the model: within the concurrency limit and the caps, metered, retried, and fitted to the server."""
 
 import random
-import re
-from contextlib import suppress
-from email.utils import parsedate_to_datetime
 from functools import cached_property
+from math import inf
 from threading import BoundedSemaphore, Lock
-from time import perf_counter, sleep, time
-from typing import Any, TypeVar
+from time import perf_counter, sleep
 
-import msgspec
 import openai
-from msgspec import Struct
 
 from nightfold.engines import Meter
-from nightfold.engines.openai.prompts import LONGEST_ANSWER, Prompt
+from nightfold.engines.openai.faults import ShapeError, TooLongError, TransientError, UnsupportedError, fault_of
+from nightfold.engines.openai.prompts import Prompt
+from nightfold.engines.openai.replies import Answer, Billed, Completion
+from nightfold.engines.openai.requests import Workaround, instructions, request_for
 from nightfold.errors import AnswerError, HaltError
-from nightfold.language.tokens import count_tokens
 from nightfold.model import Call
 from nightfold.settings import Settings
 
-Answer = TypeVar("Answer")
+__all__ = ["Client", "TooLongError"]
 
 FIRST_PAUSE, LONGEST_PAUSE = 0.5, 120.0  # seconds; a server that asks for more gets the user-day later
-_OVERLONG = re.compile(r"context[ _](?:length|size|window)|maximum context|too (?:long|large)|too many tokens", re.I)
-_QUOTA = ("insufficient_quota", "billing_hard_limit_reached", "billing_not_active")
-_PARAMETER = re.compile(r"response_format|json_schema|reasoning_effort|max_completion_tokens")
-
-
-class TooLongError(AnswerError):
-    """The prompt or its answer did not fit. A part of it may."""
-
-
-# Only what is used, and all of it optional where a compatible server may leave it out.
-class _Details(Struct):
-    cached_tokens: int | None = None
-
-
-class _Usage(Struct):
-    prompt_tokens: int | None = None
-    completion_tokens: int | None = None
-    prompt_tokens_details: _Details | None = None
-
-
-class _Message(Struct):
-    content: str | None = None
-    refusal: str | None = None
-
-
-class _Choice(Struct):
-    message: _Message
-    finish_reason: str | None = None
-
-
-class _Completion(Struct):
-    choices: list[_Choice] = []
-    usage: _Usage | None = None
+OPENAI_HOST = "api.openai.com"
 
 
 class Client:
-    def __init__(self, settings: Settings) -> None:
-        self._settings, self._slots, self._opening = settings, BoundedSemaphore(settings.concurrency), Lock()
+    def __init__(self, settings: Settings, unattended: bool = False) -> None:
+        """Nobody waits for an `unattended` run, so it can take the slower tier at half the price."""
+        self._settings, self._slots, self._lock = settings, BoundedSemaphore(settings.concurrency), Lock()
         # As many again are metered meanwhile, so that no slot stands idle while the disk syncs.
         self._turns = BoundedSemaphore(2 * settings.concurrency)
         self._halted: str | None = None
+        self._learned = Workaround.NONE if unattended else Workaround.NO_FLEX
+        self._too_many_tokens: float = inf  # the fewest, of a prompt and its allowance, that the server had no room for
 
     @cached_property
     def _api(self) -> openai.OpenAI:
@@ -73,112 +41,91 @@ class Client:
         except openai.OpenAIError:
             raise HaltError("OPENAI_API_KEY is not set; a local server takes any value.") from None
 
-    def ask(self, prompt: Prompt, shape: type[Answer], meter: Meter) -> Answer:
-        for attempt in range(self._settings.call_retries + 1):
-            # The turn is kept while waiting, so that a server that is overrun sees fewer requests.
-            with self._turns:
-                try:
-                    return self._call(prompt, shape, meter)
-                except openai.APIConnectionError as error:
-                    slow = isinstance(error, openai.APITimeoutError)
-                    fault, asked = "did not answer in time" if slow else "could not be reached", 0.0
-                except openai.APIStatusError as error:
-                    fault, asked = f"answered {error.status_code}", _retry_after(error)
-                if attempt == self._settings.call_retries or asked > LONGEST_PAUSE:
-                    break
-                sleep(asked or min(LONGEST_PAUSE, FIRST_PAUSE * 2**attempt * random.uniform(1, 1.5)))
-        raise AnswerError(f"the model's server {fault}, on the last of {attempt + 1} tries")
+    @property
+    def _is_openai(self) -> bool:
+        """Its regional hosts count too."""
+        with self._lock:
+            return f".{self._api.base_url.host}".endswith(f".{OPENAI_HOST}")
 
-    def _call(self, prompt: Prompt, shape: type[Answer], meter: Meter) -> Answer:
-        settings, price = self._settings, self._settings.price
-        with self._opening:
-            api = self._api
-        meter.allow(prompt.stage, most := price.of(*prompt.most_tokens))
+    def ask(self, prompt: Prompt, shape: type[Answer], meter: Meter) -> Answer:
+        """Raises TooLongError when a smaller request should be tried."""
+        # The turn is kept while waiting, so that a server that is overrun sees fewer requests.
+        with self._turns:
+            workarounds, needed, tries = self._workarounds(prompt), Workaround.NONE, 0
+            while True:
+                try:
+                    answer = self._call(prompt, shape, meter, workarounds | needed)
+                except UnsupportedError as error:
+                    needed |= error.workaround
+                except ShapeError:
+                    if self._is_openai or Workaround.SCHEMA_IN_PROMPT in workarounds | needed:
+                        raise
+                    needed |= Workaround.SCHEMA_IN_PROMPT
+                except TransientError as error:
+                    if Workaround.NO_FLEX in workarounds | needed:
+                        self._pause(error, tries := tries + 1)
+                    workarounds |= Workaround.NO_FLEX  # for this question only: the tier may have room for the next
+                else:
+                    self._learn(prompt, needed)
+                    return answer
+
+    def _workarounds(self, prompt: Prompt) -> Workaround:
+        workarounds = self._learned
+        if not self._is_openai:
+            workarounds |= Workaround.NO_FLEX | Workaround.NO_CACHE_OPTIONS
+        if sum(prompt.most_tokens) >= self._too_many_tokens:
+            workarounds |= Workaround.NO_ANSWER_LIMIT
+        return workarounds
+
+    def _learn(self, prompt: Prompt, needed: Workaround) -> None:
+        """Only from what led to an answer, so that one odd error does not change every later request."""
+        with self._lock:
+            self._learned |= needed & ~Workaround.NO_ANSWER_LIMIT
+            if Workaround.NO_ANSWER_LIMIT in needed:
+                self._too_many_tokens = min(self._too_many_tokens, sum(prompt.most_tokens))
+
+    def _pause(self, error: TransientError, tries: int) -> None:
+        if tries > self._settings.call_retries or error.pause > LONGEST_PAUSE:
+            raise AnswerError(f"{error}, on the last of {tries} tries") from None
+        sleep(error.pause or min(LONGEST_PAUSE, FIRST_PAUSE * 2 ** (tries - 1) * random.uniform(1, 1.5)))
+
+    def _call(self, prompt: Prompt, shape: type[Answer], meter: Meter, workarounds: Workaround) -> Answer:
+        model, price, (sent, allowed) = self._settings.model, self._settings.price, prompt.most_tokens
+        request = request_for(prompt, self._settings, workarounds)
+        meter.allow(prompt.stage, most := price.of(sent, allowed, written=sent))
         self._slots.acquire()
         if self._halted:
             self._slots.release()
             meter.cancel()
             raise HaltError(self._halted)
-        start, ok, sent, cached, received, cost = perf_counter(), False, 0, 0, 0, 0.0
+        start, ok, billed, cost = perf_counter(), False, Billed(), 0.0
         try:
-            body = api.chat.completions.with_raw_response.create(**self._request(prompt)).content
+            response = self._api.chat.completions.with_raw_response.create(**request)
             cost = most  # unless it says otherwise
-            completion = _decoded(body, _Completion, "the server's reply is not a chat completion")
-            usage, text = completion.usage or _Usage(), "".join(c.message.content or "" for c in completion.choices)
-            sent = usage.prompt_tokens or count_tokens(prompt.whole)
-            received = usage.completion_tokens or count_tokens(text)
-            cached = (usage.prompt_tokens_details or _Details()).cached_tokens or 0
-            cost = price.of(sent, received, cached)
-            answer, ok = _answer(completion, shape), True
+            completion = Completion.decode(response.content)
+            billed = completion.billed(prompt.whole)
+            cost = completion.rate * price.of(billed.sent, billed.received, billed.cached, billed.written)
+            if failure := completion.failure:
+                raise self._noted(fault_of(*failure, response.headers, model, workarounds))
+            if not self._is_openai and completion.dropped_part_of(f"{instructions(prompt, workarounds)} {prompt.text}"):
+                raise TooLongError("the model's server read only a part of a prompt")
+            answer, ok = completion.answer(shape), True
             return answer
         except openai.APITimeoutError:
             cost = most  # the server may have finished, and billed it
-            raise
+            raise TransientError("did not answer in time") from None
+        except openai.APIConnectionError:
+            raise TransientError("could not be reached") from None
         except openai.APIStatusError as error:
-            self._raise_unless_passing(error)
-            raise
+            reply = error.response
+            raise self._noted(fault_of(reply.status_code, reply.text, reply.headers, model, workarounds)) from None
         finally:
             self._slots.release()
             seconds = perf_counter() - start
-            meter.record(Call(prompt.stage, settings.model, ok, seconds, sent, cached, received, cost))
+            meter.record(Call(prompt.stage, model, ok, seconds, billed.sent, billed.cached, billed.received, cost))
 
-    def _request(self, prompt: Prompt) -> dict[str, Any]:
-        """No `temperature` or `max_tokens`: reasoning models refuse them."""
-        schema = {"name": prompt.stage, "strict": True, "schema": prompt.schema}
-        return {
-            "model": self._settings.model,
-            "messages": [{"role": "system", "content": prompt.instructions}, {"role": "user", "content": prompt.text}],
-            "response_format": {"type": "json_schema", "json_schema": schema},
-            "max_completion_tokens": prompt.answer_tokens,
-            "reasoning_effort": self._settings.effort or openai.omit,
-        }
-
-    def _raise_unless_passing(self, error: openai.APIStatusError) -> None:
-        """A server's message may echo the prompt or the key, so none of it is passed on."""
-        status, model, said = error.status_code, self._settings.model, f"{error.code} {error.param} {error.message}"
-        if status == 402 or error.code in _QUOTA or error.type in _QUOTA:
-            self._halted = "The API account's quota is spent; add credit or raise its limit."
-        elif status == 401:
-            self._halted = "The API refused OPENAI_API_KEY."
-        elif status in (403, 404) or error.code == "model_not_found":
-            self._halted = f"The API has no model {model!r} for this key ({status}); check `model` and OPENAI_BASE_URL."
-        elif status == 413 or _OVERLONG.search(said):
-            raise TooLongError("a prompt is too long for the model's context") from None
-        elif status in (408, 409, 429) or status >= 500:
-            return
-        elif parameter := _PARAMETER.search(said):
-            self._halted = f"The model {model!r} does not take `{parameter[0]}` as nightfold sends it."
-        else:
-            filtered = ", by its content filter" * (error.code == "content_filter")
-            raise AnswerError(f"the model's server turned the request down ({status}{filtered})") from None
-        raise HaltError(self._halted) from None
-
-
-def _retry_after(error: openai.APIStatusError) -> float:
-    """Seconds, or 0. The header holds a number or a date."""
-    header = error.response.headers.get("retry-after", "")
-    with suppress(ValueError):
-        return max(0.0, float(header))
-    with suppress(ValueError):
-        return max(0.0, parsedate_to_datetime(header).timestamp() - time())
-    return 0.0
-
-
-def _decoded(text: str | bytes, shape: type[Answer], fault: str) -> Answer:
-    try:
-        return msgspec.json.decode(text, type=shape)
-    except (msgspec.DecodeError, UnicodeError):
-        raise AnswerError(fault) from None
-
-
-def _answer(completion: _Completion, shape: type[Answer]) -> Answer:
-    choice = completion.choices[0] if completion.choices else _Choice(_Message())
-    if choice.message.refusal or choice.finish_reason == "content_filter":
-        raise AnswerError("the model refused to answer")
-    if choice.finish_reason == "length":
-        raise TooLongError("the model's answer was cut off")
-    if not (text := choice.message.content or "").strip():
-        raise AnswerError("the model's answer is empty")
-    if len(text) > 8 * LONGEST_ANSWER:
-        raise AnswerError("the model's answer is far longer than was allowed")
-    return _decoded(text, shape, "the model's answer is not the JSON that was asked for")
+    def _noted(self, fault: Exception) -> Exception:
+        """A halt also stops the questions that wait for a slot."""
+        if isinstance(fault, HaltError):
+            self._halted = str(fault)
+        return fault

@@ -17,8 +17,8 @@ PROFILE_LINES = 8
 
 
 class OpenAIEngine:
-    def __init__(self, settings: Settings) -> None:
-        self.name, self._client = settings.engine_name, Client(settings)
+    def __init__(self, settings: Settings, unattended: bool = False) -> None:
+        self.name, self._client = settings.engine_name, Client(settings, unattended)
         self.concurrency = 3 * settings.concurrency  # so that the requests go on while some users fold and commit
 
     def observe(self, episodes: Sequence[Episode], meter: Meter) -> Iterator[Reading]:

@@ -4,10 +4,15 @@ import re
 from collections import Counter
 from collections.abc import Hashable, Iterable, Iterator
 from contextlib import suppress
+from functools import cache
+
+from lemminflect import getAllLemmas
+from nicknames import NickNamer
 
 from nightfold.errors import AnswerError
 from nightfold.language.dates import COUNTS
 from nightfold.language.phrases import words
+from nightfold.language.vocabulary import CHATTER
 from nightfold.redact import redact
 
 LONGEST_TEXT = 600
@@ -15,6 +20,7 @@ STEM = 5  # letters that a name keeps when it is inflected
 
 _NUMBER = re.compile(r"\d+(?:[.,'’]\d+| \d{3}\b)*(?:k\b)?", re.IGNORECASE)
 _INNER_WORD = re.compile(r"(?<=[^.!?:…\s])(?<!: )(?:\s+[(\"“«]?|[-/])(?=([^\W\d_]{2,}))")
+_OPENING = re.compile(r"(?:^|[.!?:…]\s+)[(\"“«]?([^\W\d_]{2,}+)(?!['’]t)(?=[\s'’]?(\w*))")
 _GERMAN = re.compile(r"\b(?:ich|und|nicht|der|das|ist|für|über|eine?[nmr]?|meine?[nmr]?)\b", re.IGNORECASE)
 _GARBLED = re.compile(r"(\D{2,80}?)\1{4}|[\x00-\x08\x0e-\x1f\x7f]")  # a loop, or a control character
 _MARKS = {"'": "['’‘]", "’": "['’‘]", '"': '["“”]', "“": '["“”]', "”": '["“”]'}
@@ -68,4 +74,35 @@ def stems(text: str) -> list[set[str | float]]:
 def particulars(text: str) -> list[set[str | float]]:
     """The same for each name and number. A name is a capital inside a sentence, except in German, where any noun is."""
     names = [] if _GERMAN.search(text) else [word for word in _INNER_WORD.findall(text) if word[0].isupper()]
-    return [*stems(" ".join(names)), *_numbers(text)]
+    return [*stems(" ".join([*names, *_opening_names(text)])), *_numbers(text)]
+
+
+def _opening_names(text: str) -> Iterator[str]:
+    """Any word has a capital where a sentence opens, so there a name is a given name, or a word that English lacks."""
+    small = [word for word in re.findall(r"[^\W\d_]+", text) if word.islower()]
+    english = 2 * sum(map(_is_english, small)) > len(small)
+    for opening, following in _OPENING.findall(text):
+        if not opening[0].isupper():
+            continue
+        word = opening.lower()
+        given = bool(_names().nicknames_of(word))
+        if _is_english(word):  # "Rose teaches", and not "Will teach"
+            is_name = bool(given or _names().canonicals_of(word)) and _follows_a_subject(following)
+        else:
+            is_name = given or (english and not word.endswith(("ed", "ing")))
+        if is_name:
+            yield opening
+
+
+def _is_english(word: str) -> bool:
+    return word in CHATTER or bool(getAllLemmas(word))
+
+
+def _follows_a_subject(word: str) -> bool:
+    """A possessive's "s", or a verb such as "is", "teaches" or "taught"."""
+    return word == "s" or any(lemma != word for lemma in getAllLemmas(word).get("VERB", ()))
+
+
+@cache
+def _names() -> NickNamer:
+    return NickNamer()
