@@ -1,10 +1,15 @@
+import bz2
+import gzip
 import json
+import lzma
 import shutil
 import sqlite3
 from contextlib import closing
 
 import pytest
 from importing import FIXTURES, fixture, imported, speech, stored, texts, write
+
+from nightfold.ingest.formats.files import zstd
 
 ANSWERS = "--me", "ada berg", "--day", "2026-03-14"
 NATIVE = [
@@ -211,6 +216,22 @@ def test_openclaw_in_sqlite_and_in_a_reset_file_is_one_session(cli, home, tmp_pa
         "14.3.2026 klo 21.05 - ",
         "2026/3/14 下午9:05 - ",
         "14/03/2026 à 21:05 - ",
+        "14.03.26, 9:05 abends - ",
+        "2026/3/14 晚上9:05 - ",
+        "14/03/2026, 9:05 at night - ",
+        "14/03/2026 9:05 da noite - ",
+        "14/3/26, 9:05 de la noche - ",
+        "14/3/26, रात 9:05 - ",
+        "14/03/26 9.05 malam - ",
+        "2026. 3. 14. 오후 9:05 - ",
+        "14.03.26 г., 21:05 ч. - ",
+        "2026-03-14 21 h 05 - ",
+        "[\u200f14\u200f/3\u200f/2026، 9:05:00 م] ",
+        "١٤\u200f/٣\u200f/٢٠٢٦ ٢١:٠٥ - ",
+        "14/3/69 21:05 น. - ",
+        "[14/3/2569 BE, 21:05:00] ",
+        "[9:05 PM, 3/14/2026] ",
+        "21:05 14/03/2026 - ",
     ],
 )
 def test_whatsapp_follows_the_phones_locale(cli, home, tmp_path, start):
@@ -338,3 +359,116 @@ def test_what_nightfold_wrote_is_never_read_back_in(cli, home, tmp_path, mark, z
     path = shutil.make_archive(tmp_path / "w", "zip", tmp_path / "w") if zipped else tmp_path / "w"
     assert "never reads its own" in imported(cli, path, *ANSWERS, code=1)["faults"][0]
     assert not home.keys()
+
+
+@pytest.mark.parametrize(("module", "suffix"), [(zstd, "zst"), (gzip, "gz"), (lzma, "xz"), (bz2, "bz2")])
+@pytest.mark.parametrize("name", ["codex.jsonl", "chatgpt.json", "whatsapp.txt"])
+def test_a_compressed_log_is_the_same_log(cli, home, tmp_path, name, module, suffix):
+    (tmp_path / "in").mkdir()
+    (tmp_path / "in" / f"{name}.{suffix}").write_bytes(module.compress((FIXTURES / name).read_bytes()))
+    imported(cli, tmp_path / "in", *ANSWERS)
+    assert speech(home) == SPEECH[name]
+    assert imported(cli, FIXTURES / name, *ANSWERS)["new"] == 0
+
+
+@pytest.mark.parametrize(("copies", "kept", "cause"), [(1, -9, "cannot be read"), (40_000, None, "300 times its size")])
+def test_a_compressed_log_that_is_cut_short_or_too_large_is_named(cli, home, tmp_path, copies, kept, cause):
+    write(tmp_path / "in" / "b.jsonl", *fixture("claude-code.jsonl"))
+    (tmp_path / "in" / "a.jsonl.zst").write_bytes(
+        zstd.compress((FIXTURES / "codex.jsonl").read_bytes() * copies)[:kept]
+    )
+    (fault,) = imported(cli, tmp_path / "in", code=1)["faults"]
+    assert "a.jsonl.zst" in fault and cause in fault
+    assert speech(home) == SPEECH["claude-code.jsonl"]
+
+
+def test_openclaws_compressed_rows_are_read_and_a_damaged_one_is_named(cli, home, tmp_path):
+    packed = [zstd.compress(json.dumps(record).encode()) for record in fixture("openclaw.jsonl")]
+    with closing(sqlite3.connect(tmp_path / "agent.sqlite")) as db, db:
+        db.execute("CREATE TABLE transcript_events (session_id, seq, event_json, created_at, event_zstd)")
+        db.executemany(
+            "INSERT INTO transcript_events VALUES ('o1', ?, NULL, 0, ?)", enumerate([packed[1][:-5], *packed])
+        )
+    (fault,) = imported(cli, tmp_path / "agent.sqlite", code=1)["faults"]
+    assert "agent.sqlite:1: a compressed record is damaged" in fault
+    assert speech(home) == SPEECH["openclaw.jsonl"]
+
+
+@pytest.mark.parametrize("name", ["MEMORY.md", "memory/2026-03-15.md", "log.jsonl", "chat.txt"])
+def test_a_log_in_a_folder_that_is_not_utf8_is_named(cli, home, tmp_path, name):
+    write(tmp_path / "w" / "memory" / "2026-03-14.md", "- Booked the hut.")
+    (tmp_path / "w" / "photo.jpg").write_bytes(bytes(100))
+    (tmp_path / "w" / name).write_text("- Likes tea.", encoding="utf-16")
+    assert imported(cli, tmp_path / "w", code=1)["faults"] == [
+        f"{tmp_path / 'w' / name}: it is not UTF-8; save it as UTF-8"
+    ]
+    assert texts(home) == ["Booked the hut."]
+
+
+LONG = "word " * 120_000
+
+
+@pytest.mark.parametrize("as_array", [False, True])
+@pytest.mark.parametrize(
+    "record",
+    [
+        {"text": LONG, "role": "user", "time": "2026-03-14T19:00:00Z"},
+        {"messages": [{"content": LONG, "role": "user"}]},
+        {"message": {"content": LONG}, "type": "user", "timestamp": "2026-03-14T19:00:00Z"},
+    ],
+    ids=["native", "openai-chat", "claude-code"],
+)
+def test_a_log_whose_first_record_is_long_is_recognised(cli, home, tmp_path, record, as_array):
+    imported(cli, write(tmp_path / "in" / "log", [record] if as_array else record).parent, *ANSWERS)
+    assert texts(home) == [LONG.strip()]
+
+
+@pytest.mark.parametrize(
+    ("dated", "undated", "named"),
+    [
+        (
+            fixture("chatgpt.json")[0],
+            {"id": "c9", "mapping": {"m": {"message": {"author": {"role": "user"}, "content": {"parts": ["I hum."]}}}}},
+            "conversation c9",
+        ),
+        (
+            fixture("claude-ai.json")[0],
+            {"uuid": "c9", "chat_messages": [{"sender": "human", "text": "I hum."}]},
+            "conversation c9",
+        ),
+        (
+            {"time": "2026-03-14T19:00:00Z", "messages": [{"role": "user", "content": "I whistle."}]},
+            {"messages": [{"role": "user", "content": "I hum."}]},
+            "log:1: this conversation",
+        ),
+    ],
+)
+def test_an_undated_conversation_is_named_and_the_next_is_read(cli, home, tmp_path, dated, undated, named):
+    log = write(tmp_path / "log", undated, dated)
+    (fault,) = imported(cli, log, code=1)["faults"]
+    assert named in fault and "--day" in fault
+    assert speech(home) and "I hum." not in texts(home)
+    assert imported(cli, log, "--day", "2026-03-01")["new"] == 1
+
+
+@pytest.mark.parametrize("start", ["۱۴۰۴/۱۲/۲۳،\u200f ۲۱:۰۵ - ", "[25/9/1447 AH, 21:05:00] ", "115/3/14 21:05 - "])
+def test_whatsapp_in_a_calendar_that_is_not_read_is_refused_once(cli, home, tmp_path, start):
+    (fault,) = imported(cli, write(tmp_path / "c.txt", *[f"{start}Ada: Hello"] * 3), "--me", "Ada", code=1)["faults"]
+    assert "Gregorian" in fault
+    assert not home.keys()
+
+
+@pytest.mark.parametrize(
+    ("clock", "hour"),
+    [
+        ("1:05 vorm.", 1),
+        ("11:05 nachm.", 23),
+        ("凌晨12:05", 0),
+        ("凌晨1:05", 1),
+        ("中午12:05", 12),
+        ("11:05 nachts", 23),
+    ],
+)
+def test_whatsapps_parts_of_the_day_settle_the_hours_around_noon_and_midnight(cli, home, tmp_path, clock, hour):
+    imported(cli, write(tmp_path / "c.txt", f"2026/3/14 {clock} - Ada: Hello"), "--me", "Ada")
+    assert times(home) == [f"2026-03-14T{hour:02}:05"]

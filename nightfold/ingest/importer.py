@@ -12,7 +12,7 @@ from pathlib import Path
 from nightfold.errors import InputError, UnknownUserError
 from nightfold.ingest.formats.catalogue import FORMATS, WITHOUT_OWNER, format_of, reader
 from nightfold.ingest.formats.documents import first_fault, is_lines, sample
-from nightfold.ingest.formats.files import EXPORT_MARK, UNREADABLE, File, on_disk, unpacked
+from nightfold.ingest.formats.files import EXPORT_MARK, UNREADABLE, File, decompressed, on_disk, unpacked
 from nightfold.ingest.formats.items import (
     BOOKKEEPING,
     OWN,
@@ -35,6 +35,8 @@ LISTED = 100  # faults; any more are only counted
 NOBODY = "nobody"  # as --me: the owner does not speak in this chat
 
 _EMPTY, _OTHER = Skip("empty files"), Skip("files that are not logs")
+_LOG_SUFFIXES = ".json", ".jsonl", ".ndjson", ".csv", ".tsv", ".txt"
+_NOT_UTF8 = "it is not UTF-8; save it as UTF-8"
 _SPEECH = re.compile(r'"(?:role|text|content)"\s*:')
 
 
@@ -120,6 +122,7 @@ class _Import:
             elif isinstance(item, Skip):
                 report.skipped[item.reason] += item.count
             else:
+                self.outcome.unanswered |= item.unanswered
                 self._fail(file.path, item)
         flawless = (failed, unfinished) == (report.failed, report.skipped[UNFINISHED.reason])
         if flawless and (report.messages > messages or start):
@@ -132,10 +135,10 @@ class _Import:
                 raise InputError("a pipe or device cannot be imported, as a log is read more than once; save it first")
             for file in unpacked(source):
                 try:
+                    file = decompressed(file)
                     yield from ((file, item) for item in self._read(file))
                 except (InputError, *UNREADABLE) as error:
-                    self.outcome.unanswered |= isinstance(error, UnansweredError)
-                    yield file, Fault(None, _cause(error))
+                    yield file, Fault(None, _cause(error), isinstance(error, UnansweredError))
         except (InputError, *UNREADABLE) as error:
             yield source, Fault(None, _cause(error))
 
@@ -143,7 +146,7 @@ class _Import:
         """--format forces the reader of a single file, and picks among the files of a folder or zip."""
         if not (name := self.answers.format):
             return format_of(file)
-        return name if file.path == self.path or reader(name).recognises(file) else None
+        return name if file.path == self.path else format_of(file, [name])
 
     def _read(self, file: File) -> Iterator[Item]:
         if file.head.strip() in ("", "[]") and file.size < 1000:
@@ -155,6 +158,8 @@ class _Import:
         if not (name := self._format(file)):
             if file.path == self.path:
                 raise InputError(_unrecognised(file))
+            if self._is_unreadable_log(file):
+                raise InputError(_NOT_UTF8)
             yield _OTHER
             return
         if name not in self.report.formats:
@@ -171,8 +176,14 @@ class _Import:
             yield item
         if not explained and file.path != self.path and _SPEECH.search(file.head):
             yield Fault(None, f"no messages were found in it, read as {name}")
-        if file.path.is_file() and sample(file) and is_lines(file):
+        if file.path.is_file() and not file.decompress and sample(file) and is_lines(file):
             self.outcome.ends[file.path] = file.position
+
+    def _is_unreadable_log(self, file: File) -> bool:
+        """It is named like a log, but its content cannot tell of which format: UTF-16, most often."""
+        is_note = self.answers.format in (None, "workspace") and reader("workspace").recognises(file)
+        is_named = is_note or file.plain_path.suffix.lower() in _LOG_SUFFIXES
+        return is_named and (file.is_binary or file.head.startswith("\ufffd\ufffd"))
 
     def _owner_is_known(self, name: str) -> bool:
         """Raises the first time it is not. The owner need not speak in every file of an export."""
@@ -191,10 +202,10 @@ class _Import:
     def _finds_owner(self, name: str, speakers: Counter[str]) -> bool:
         for source in on_disk(self.path):
             with suppress(InputError, *UNREADABLE):
-                for file in (
-                    file for file in unpacked(File(source, source.stat().st_size)) if self._format(file) == name
-                ):
+                for file in unpacked(File(source, source.stat().st_size)):
                     with suppress(InputError, *UNREADABLE):
+                        if self._format(file := decompressed(file)) != name:
+                            continue
                         # Who speaks does not depend on the dates.
                         for item in reader(name).read(file, replace(self.answers, date_order="dmy")):
                             if isinstance(item, Line) and item.role == "user":
@@ -252,7 +263,7 @@ _WHOSE = "does not say whose memory it is for; pass --user, or put the file in i
 
 def _cause(error: Exception) -> str:
     if isinstance(error, UnicodeError):
-        return "it is not UTF-8; save it as UTF-8"
+        return _NOT_UTF8
     return str(error) if isinstance(error, InputError) else f"it cannot be read: {error}"
 
 

@@ -1,9 +1,10 @@
 """The formats by name, and which of them a file has."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from importlib import import_module
 from typing import Protocol, cast
 
+from nightfold.ingest.formats.documents import sample_more
 from nightfold.ingest.formats.files import File
 from nightfold.ingest.formats.items import Answers, Item
 
@@ -37,7 +38,9 @@ def reader(name: str) -> Format:
     return cast(Format, import_module(f"{__package__}.{_MODULES[name]}"))
 
 
-def format_of(file: File) -> str | None:
+def format_of(file: File, among: Collection[str] = _MODULES) -> str | None:
     if file.is_binary and not file.is_database:
         return None
-    return next((name for name in _MODULES if reader(name).recognises(file)), None)
+    while not (found := next((name for name in among if reader(name).recognises(file)), None)) and sample_more(file):
+        pass
+    return found

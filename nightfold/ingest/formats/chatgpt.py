@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from nightfold.ingest.formats.documents import read_records, sample
 from nightfold.ingest.formats.files import File
-from nightfold.ingest.formats.items import NO_SPEECH, Answers, Item, Record, Skip, guarded, undated
+from nightfold.ingest.formats.items import NO_SPEECH, Answers, Item, Record, Skip, guarded, without_day
 from nightfold.ingest.formats.native import role_of
 from nightfold.ingest.formats.turns import abandoned, branch, text_of, turn
 from nightfold.log import Carried
@@ -46,8 +46,10 @@ def _conversation(chat: Record, answers: Answers) -> Iterator[Item]:
     yield from abandoned(len(others & messages.keys()))
     time = chat.get("create_time") or next(filter(None, map(times.get, path)), None) or chat.get("update_time")
     for name in filter(messages.__contains__, path):
-        time = times.get(name) or time or undated("", answers).isoformat()
         conversation = chat.get("conversation_id") or chat.get("id") or path[0]
+        if not (time := times.get(name) or time or (answers.day and answers.day.isoformat())):
+            yield without_day(conversation)
+            return
         fields = {"conversation": conversation, "id": name, "time": time, "channel": "chatgpt"}
         yield from guarded(None, _message, messages[name], fields)
 

@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
+from pathlib import PureWindowsPath
 from typing import Any
 
 from nightfold.ingest.formats.documents import read_records, records, sample
@@ -11,6 +12,7 @@ from nightfold.ingest.formats.files import File
 from nightfold.ingest.formats.items import BOOKKEEPING, Answers, Item, Record, Skip
 from nightfold.ingest.formats.native import role_of
 from nightfold.ingest.formats.turns import injections, text_of, turn
+from nightfold.ingest.projects import project_of
 from nightfold.model import Role
 
 _SHOWN: dict[Any, Role] = {
@@ -19,12 +21,15 @@ _SHOWN: dict[Any, Role] = {
     "agent_message": "assistant",
     "AgentMessage": "assistant",
 }
+_REQUEST = r"^## My request(?: for \w+)?:"  # an editor puts its own sections first; they may quote this heading
 _INJECTED = injections(
-    r"environment_context user_[a-z_]+ turn_aborted [a-z_]{1,40}_(?:instructions|context|notification) "
+    r"user_[a-z_]+ turn_aborted [a-z_-]{1,40}[_-](?:instructions|context|notification) external_codex_[a-z_]+ "
     r"recommended_plugins skill INSTRUCTIONS image",
     r"\A# AGENTS\.md instructions[^\n]*(?=\s*<INSTRUCTIONS>)",
     r"\A(?:# AGENTS\.md instructions|Another language model started to solve this problem).*",
-    r"\A\s*# (?:Context from my IDE setup|Files mentioned by the user):.*?^## My request for Codex:",
+    rf"\A\s*[#<].*{_REQUEST}",
+    rf"^# (?:Context from my IDE setup|Files mentioned by the user):(?:.*{_REQUEST}|.*)",
+    _REQUEST,
 )
 
 
@@ -51,10 +56,18 @@ def _mark(role: str, text: str) -> tuple[str, int]:
     return role, hash("".join(_INJECTED.sub("", text).split()))
 
 
+def _clones(folder: str, remote: str) -> list[str]:
+    """The folders above this one that are named after the remote repo."""
+    path, name = PureWindowsPath(folder), PureWindowsPath(remote).name.removesuffix(".git")
+    return [str(above) for above in reversed(path.parents) if above.name == name]
+
+
 class _Rollout:
     def __init__(self, file: File) -> None:
         self.session, self.time, self.delegated = "", None, False
         self.file, self.counts = file, Counter[str]()
+        self.project: str | None = None
+        self.roots: list[str] = []
         self.shown: set[tuple[str, int]] = set()
         for _, record in records(replace(file)):
             with suppress(AttributeError, KeyError, TypeError):  # reported when it is read
@@ -69,6 +82,11 @@ class _Rollout:
         if not self.session and (record.get("type") == "session_meta" or "instructions" in record):
             self.session = item.get("id") or ""
             self.delegated = isinstance(item.get("source"), dict) and "subagent" in item["source"]
+        if record.get("type") in ("session_meta", "turn_context") and isinstance(folder := item.get("cwd"), str):
+            remote = (item.get("git") or {}).get("repository_url")
+            if folder not in self.roots:
+                self.roots += [*(_clones(folder, remote) if remote else []), folder]
+            self.project = project_of(folder, self.roots)
         if said := _shown(record):
             yield from self._turn(*said)
         elif "role" in item:
@@ -91,8 +109,9 @@ class _Rollout:
         if role == "user" and (self.delegated or not _INJECTED.sub("", text).strip()):
             role = "system"
         self.counts[role] += 1
-        name, session = f"{role}-{self.counts[role]}", self.session or self.file.path.stem
-        return turn(role, text, _INJECTED, conversation=session, id=name, time=self.time, channel="codex")
+        name, session = f"{role}-{self.counts[role]}", self.session or self.file.plain_path.stem
+        fields: Record = {"conversation": session, "id": name, "time": self.time, "project": self.project}
+        return turn(role, text, _INJECTED, channel="codex", **fields)
 
 
 def read(file: File, answers: Answers) -> Iterator[Item]:

@@ -3,7 +3,7 @@
 import json
 import re
 from collections.abc import Iterator
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from functools import lru_cache
 from itertools import islice
 from typing import Any
@@ -17,6 +17,7 @@ from nightfold.ingest.formats.items import UNFINISHED, Convert, Fault, Item, Rec
 
 TOO_DEEP = "the JSON is nested too deeply; up to 200 levels are read"
 _CHUNK = 1 << 20
+_FEW = 10  # records
 _DOCUMENT = re.compile(r"\s*(?:\[\s*(?:[{\[\]]|null)|\{(?:[^\n]*(?:,\r?\n[ \t]|[\[{]\r?\n)|\s*\n))")
 _WRAPPED = re.compile(r'\s*\{\s*"conversations"\s*:\s*\[')
 _SPACE = re.compile(r"[\s,:]*")
@@ -26,14 +27,28 @@ _decoder = json.JSONDecoder(strict=False)
 
 
 def is_lines(file: File) -> bool:
-    return not (_DOCUMENT.match(file.head) or _WRAPPED.match(file.head))
+    return _is_lines(file.head)
 
 
 @lru_cache(1)
+def _is_lines(head: str) -> bool:
+    return not (_DOCUMENT.match(head) or _WRAPPED.match(head))
+
+
 def sample(file: File) -> list[Record]:
     """The first records, of which the last may be cut short."""
-    head = _ESCAPED_SURROGATE.sub(r"\\u00", file.head)
-    if is_lines(file):
+    return _sample(file.head)
+
+
+def sample_more(file: File) -> bool:
+    """Whether the sample could be made longer. It is, where a few long records fill it."""
+    return file.head.lstrip().startswith(("{", "[")) and len(sample(file)) < _FEW and file.widen_head()
+
+
+@lru_cache(1)
+def _sample(head: str) -> list[Record]:
+    head = _ESCAPED_SURROGATE.sub(r"\\u00", head)
+    if _is_lines(head):
         found = [_partial(line) for line in head.split("\n", 200)[:200]]
     else:
         # A fault further on must not hide the format, whose reader will name it.
@@ -147,14 +162,15 @@ class Cursor:
     """
 
     def __init__(self, file: File) -> None:
-        self._file, self._stream = file, file.text()
+        self._file, self._opened = file, ExitStack()
+        self._stream = self._opened.enter_context(file.text())
         self._text, self._at, self.line = "", 0, 1
 
     def __enter__(self) -> "Cursor":
         return self
 
     def __exit__(self, *_: object) -> None:
-        self._stream.close()
+        self._opened.close()
 
     def _fill(self) -> bool:
         rest = self._text[self._at :]

@@ -1,27 +1,43 @@
-"""The files at a path, which is a file, a folder or a zip. Nothing is unpacked onto the disk, and nothing changed."""
+"""The files at a path, zipped or compressed ones too. Nothing is unpacked onto the disk, and nothing changed."""
 
+import bz2
+import gzip
 import io
+import lzma
 import os
 import sqlite3
+import sys
 import zipfile
 import zlib
-from collections.abc import Iterator
-from contextlib import closing, contextmanager
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, closing, contextmanager, suppress
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
-from typing import IO
+from typing import IO, Any
 
 from nightfold.errors import InputError
 
-HEAD = 256 * 1024  # bytes by which a format is recognised
+if sys.version_info >= (3, 14):
+    from compression import zstd
+else:
+    from backports import zstd
+
+HEAD = 256 * 1024  # bytes by which a format is recognised, unless its first records are longer
 LONGEST_RECORD = 64_000_000  # one line, or one conversation of an export
 LARGEST_UNPACKED, HIGHEST_RATIO, DEEPEST_ZIP = 50_000_000_000, 300, 3
 EXPORT_MARK = "<!-- nightfold export -->"
 SIDECARS = "-wal", "-shm", "-journal"  # SQLite's
 
+_DECOMPRESSORS: dict[bytes, Callable[[IO[bytes]], Any]] = {
+    b"\x28\xb5\x2f\xfd": zstd.open,
+    b"\x1f\x8b\x08": gzip.open,
+    b"\xfd7zXZ\0": lzma.open,
+    b"BZh9": bz2.open,
+}
+_DAMAGED = zlib.error, zstd.ZstdError, lzma.LZMAError
 # What reading a damaged or locked file raises. zipfile has RuntimeError for a password and for unknown compression.
-UNREADABLE = OSError, EOFError, UnicodeError, RuntimeError, zipfile.BadZipFile, zlib.error, sqlite3.Error
+UNREADABLE = OSError, EOFError, UnicodeError, RuntimeError, zipfile.BadZipFile, sqlite3.Error, *_DAMAGED
 _DOWNLOADING = ".part", ".partial", ".crdownload", ".download", ".tmp", "~"
 
 
@@ -33,6 +49,8 @@ class File:
     member: str = ""
     position: int = 0  # bytes read, up to the end of the record at hand
     line: int | None = None  # where that record starts
+    decompress: Callable[[IO[bytes]], IO[bytes]] | None = None
+    head_size: int = HEAD
 
     @property
     def share(self) -> float:
@@ -47,11 +65,22 @@ class File:
     def name(self) -> str:
         return os.fsencode(self.path).decode(errors="replace")
 
-    def open(self) -> IO[bytes]:
-        return self.archive.open(self.member) if self.archive else self.path.open("rb")
+    @property
+    def plain_path(self) -> Path:
+        """As it was before it was compressed."""
+        compressed = self.decompress and self.path.suffix in (".zst", ".zstd", ".gz", ".xz", ".bz2")
+        return self.path.with_suffix("") if compressed else self.path
 
-    def text(self) -> io.TextIOWrapper:
-        return io.TextIOWrapper(self.open(), encoding="utf-8-sig")
+    @contextmanager
+    def open(self) -> Iterator[IO[bytes]]:
+        with ExitStack() as opened:
+            stream = opened.enter_context(self.archive.open(self.member) if self.archive else self.path.open("rb"))
+            yield opened.enter_context(self.decompress(stream)) if self.decompress else stream
+
+    @contextmanager
+    def text(self) -> Iterator[io.TextIOWrapper]:
+        with self.open() as stream, io.TextIOWrapper(stream, encoding="utf-8-sig") as text:
+            yield text
 
     def lines(self) -> Iterator[str]:
         with self.text() as stream:
@@ -65,7 +94,15 @@ class File:
     @cached_property
     def head(self) -> str:
         with self.open() as stream:
-            return stream.read(HEAD).decode("utf-8-sig", errors="replace")
+            return stream.read(self.head_size).decode("utf-8-sig", errors="replace")
+
+    def widen_head(self) -> bool:
+        """Whether there was more to take."""
+        if self.head_size >= min(self.size, LONGEST_RECORD):
+            return False
+        self.head_size *= 16
+        del self.head
+        return True
 
     def near(self, name: str) -> "File | None":
         """The file at a path relative to this one's folder."""
@@ -97,8 +134,8 @@ class File:
 
     @contextmanager
     def database(self) -> Iterator[sqlite3.Connection]:
-        if self.archive:
-            raise InputError("a database cannot be read inside a zip; unpack it first")
+        if self.archive or self.decompress:
+            raise InputError("a database cannot be read while it is zipped or compressed; unpack it first")
         # Recent rows can be in the WAL alone. Without one, `immutable` keeps SQLite from making files beside it.
         path = self.path.resolve()
         mode = "mode=ro" if Path(f"{path}-wal").exists() else "immutable=1"
@@ -133,6 +170,40 @@ def on_disk(path: Path) -> Iterator[Path]:
             yield from on_disk(inside)
 
 
+def _check_unpacked(size: int, packed: File) -> None:
+    if size > min(LARGEST_UNPACKED, max(LONGEST_RECORD, HIGHEST_RATIO * packed.size)):
+        raise InputError(
+            f"it unpacks to {size:,} bytes or more; the limit is {HIGHEST_RATIO} times its size, "
+            f"and {LARGEST_UNPACKED:,} bytes. Unpack it yourself, and import that"
+        )
+
+
+def decompressed(file: File) -> File:
+    """The file itself, or the text that it holds compressed."""
+    with file.open() as stream:
+        start = stream.read(8)
+    decompress = next((opener for mark, opener in _DECOMPRESSORS.items() if start.startswith(mark)), None)
+    if not decompress:
+        return file
+    inside = replace(file, decompress=decompress)
+    if not inside.is_binary:
+        inside.size = 0
+        with inside.open() as stream:
+            while chunk := stream.read(1 << 20):
+                inside.size += len(chunk)
+                _check_unpacked(inside.size, file)
+    return inside
+
+
+def zstd_record(packed: bytes) -> bytes:
+    decompressor = zstd.ZstdDecompressor()
+    with suppress(zstd.ZstdError):
+        record = decompressor.decompress(packed, LONGEST_RECORD)
+        if decompressor.eof:
+            return record
+    raise InputError(f"a compressed record is damaged, or unpacks to more than {LONGEST_RECORD:,} bytes")
+
+
 def unpacked(file: File, depth: int = 1) -> Iterator[File]:
     """The file itself, or those in a zip, each to be read before the next is asked for."""
     if not file.is_zip:
@@ -141,12 +212,7 @@ def unpacked(file: File, depth: int = 1) -> Iterator[File]:
     if depth > DEEPEST_ZIP:
         raise InputError(f"zips are nested more than {DEEPEST_ZIP} deep")
     with file.open() as stream, zipfile.ZipFile(stream) as archive:
-        size = sum(member.file_size for member in archive.infolist())
-        if size > min(LARGEST_UNPACKED, max(LONGEST_RECORD, HIGHEST_RATIO * file.size)):
-            raise InputError(
-                f"the zip unpacks to {size:,} bytes; the limit is {HIGHEST_RATIO} times its size, "
-                f"and {LARGEST_UNPACKED:,} bytes. Unpack it yourself, and import the folder"
-            )
+        _check_unpacked(sum(member.file_size for member in archive.infolist()), file)
         for member in archive.infolist():
             name = member.filename.lstrip("/")
             if not member.is_dir() and not any(map(is_passed_over, Path(name).parts)):

@@ -11,6 +11,7 @@ from nightfold.ingest.formats.items import WORDLESS, Answers, Item, Record, Skip
 from nightfold.log import Line
 
 _EPOCH = datetime(2001, 1, 1, tzinfo=UTC)
+_BIN = "chat_recoverable_message_join"  # "Recently Deleted"
 _MESSAGES = """SELECT message.ROWID AS number, message.*, handle.id AS sender, min(chat_id) AS chat FROM message
     LEFT JOIN handle ON handle.ROWID = handle_id LEFT JOIN chat_message_join ON message_id = message.ROWID
     GROUP BY message.ROWID ORDER BY message.ROWID"""
@@ -24,7 +25,11 @@ def read(file: File, answers: Answers) -> Iterator[Item]:
     with file.database() as db:
         rows = db.execute("SELECT ROWID AS number, * FROM chat") if "chat" in file.tables else ()
         chats = {chat["number"]: chat.get("chat_identifier") or chat.get("guid") for chat in map(dict, rows)}
+        deleted = {number for (number,) in db.execute(f"SELECT message_id FROM {_BIN}")} if _BIN in file.tables else ()
         for row in map(dict, db.execute(_MESSAGES)):
+            if row["number"] in deleted:
+                yield Skip("recently deleted messages")
+                continue
             yield from guarded(row["number"], _message, row, chats.get(row["chat"]) or row["chat"] or row["sender"])
 
 

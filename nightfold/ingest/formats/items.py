@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import date
 from typing import Any, Literal
 from unicodedata import normalize
@@ -56,6 +56,7 @@ class Skip:
 class Fault:
     line: int | None
     cause: str
+    unanswered: bool = False  # an option would mend it
 
 
 Item = Line | Skip | Fault
@@ -72,7 +73,7 @@ def guarded(line: int | None, convert: Callable[..., Iterable[Item]], *arguments
     """Exports are not ours to define, so any record may lack a field or hold another type."""
     try:
         for item in convert(*arguments):
-            yield Fault(line, item.cause) if type(item) is Fault and not item.line else item
+            yield replace(item, line=line) if type(item) is Fault and not item.line else item
     except UnansweredError:
         raise
     except ValidationError as error:
@@ -90,6 +91,12 @@ def day_in(name: str) -> date | None:
         with suppress(ValueError):
             return date.fromisoformat(found[0])
     return None
+
+
+def without_day(conversation: object = None) -> Fault:
+    """For one conversation among others that can be read."""
+    which = f"conversation {conversation}" if conversation else "this conversation"
+    return Fault(None, f"{which} does not say when it was held; pass --day YYYY-MM-DD", unanswered=True)
 
 
 def undated(file_name: str, answers: Answers, otherwise: date | None = None) -> date:

@@ -6,7 +6,7 @@ from typing import Any
 
 from nightfold.ingest.formats.documents import read_records, records, sample
 from nightfold.ingest.formats.files import File
-from nightfold.ingest.formats.items import Answers, Item, Record, guarded, undated
+from nightfold.ingest.formats.items import Answers, Item, Record, day_in, guarded, undated, without_day
 from nightfold.ingest.formats.native import fields_of, role_of, stamp_of
 from nightfold.ingest.formats.times import clock
 from nightfold.ingest.formats.turns import text_of, turn
@@ -36,7 +36,9 @@ def read(file: File, answers: Answers) -> Iterator[Item]:
         chat = fields_of(record)
         messages = [fields_of(message) for message in chat["messages"]]
         stamp = next(filter(None, map(_stamp, [chat, *messages])), None)
-        time = read_time(stamp) if stamp else undated(file.path.name, answers).isoformat()
+        if not (time := read_time(stamp) if stamp else day and day.isoformat()):
+            yield without_day()
+            return
         # An id hashes all that was said up to it, so a log of requests that each repeat the history adds it once.
         # Secrets stay out of the hash, or they could be found from it by trial.
         names, name, earlier = [], "", ""
@@ -50,6 +52,9 @@ def read(file: File, answers: Answers) -> Iterator[Item]:
             time = read_time(_stamp(message)) or time
             yield from guarded(None, _message, message, shared | {"id": message.get("id", name), "time": time})
 
+    day = answers.day or day_in(file.path.name)
+    if not day and not any(stamps()):
+        day = undated(file.path.name, answers)  # asks once for the whole file
     read_time = clock(stamps, answers.date_order)
     return read_records(file, convert)
 

@@ -2,11 +2,16 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from typing import Any
 
 from nightfold.ingest.formats.documents import Cursor, sample
 from nightfold.ingest.formats.files import File
 from nightfold.ingest.formats.items import WORDLESS, Answers, Item, Record, Skip, guarded
+from nightfold.ingest.formats.turns import pasted
 from nightfold.log import Line
+
+_BOXES = {"checked": "[x] ", "unchecked": "[ ] "}
+_QUOTES = "blockquote", "quote", "embed_post"
 
 
 def recognises(file: File) -> bool:
@@ -57,13 +62,40 @@ def _walk(cursor: Cursor, chats: list[Record]) -> Iterator[tuple[int, int, Recor
             cursor.value()
 
 
+def _inline(text: Any) -> str:
+    """A string, a run of them, or a span such as bold or a link around either."""
+    if isinstance(text, list):
+        return "".join(map(_inline, text))
+    if isinstance(text, dict):
+        inside = _inline(text.get("text") or text.get("source"))
+        return pasted(inside) if text.get("type") in _QUOTES else inside
+    return "" if text is None else str(text)
+
+
+def _block(block: Record | None) -> str:
+    """A rich message, or one of the paragraphs, lists, tables and quotations that it nests."""
+    if not block or block.get("type") == "thinking":
+        return ""
+    lines = [
+        *(_inline(block.get(key)) for key in ("title", "text", "formula")),
+        *map(_block, [block.get("block"), *(block.get("blocks") or ())]),
+        *(
+            f"- {_BOXES.get(item.get('task_state'), '')}{text}"
+            for item in block.get("items") or ()
+            if (text := _block(item))
+        ),
+        *(" | ".join(map(_inline, row["cells"])) for row in block.get("rows") or ()),
+        _inline(block.get("caption")),
+    ]
+    text = "\n".join(filter(None, lines))
+    return pasted(text) if block.get("type") in _QUOTES else text
+
+
 def _message(message: Record, chat: Record, answers: Answers) -> Iterator[Item]:
     if message.get("type") == "service":
         yield Skip("service notices")
         return
-    parts = message.get("text") or ""
-    text = parts if isinstance(parts, str) else "".join(p if isinstance(p, str) else p["text"] for p in parts)
-    if not text.strip():
+    if not (text := _block(message.get("rich_message")) or _inline(message.get("text"))).strip():
         yield WORDLESS
         return
     speaker, sender = message.get("from"), message.get("from_id")

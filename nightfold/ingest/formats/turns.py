@@ -10,6 +10,7 @@ from nightfold.model import Role
 
 LONGEST_ASIDE = 4000  # characters kept of what a tool or the system wrote
 _SPOKEN = {"text", "input_text", "output_text", "audio_transcription", "voice_note"}
+_PASTED_TAG = re.compile(r"<(/?pasted\b)", re.IGNORECASE)
 
 
 def text_of(content: Any) -> str:
@@ -22,6 +23,12 @@ def text_of(content: Any) -> str:
     return "" if content is None else str(content)
 
 
+def pasted(text: str) -> str:
+    """Marks text in a message as not its sender's own. No tag inside it can end the mark early."""
+    inside = _PASTED_TAG.sub(r"&lt;\1", text.strip())
+    return f"<pasted>\n{inside}\n</pasted>" if inside else ""
+
+
 def injections(tags: str, *others: str) -> re.Pattern[str]:
     """Matches the elements with these tags, and the other patterns. An element that is cut short runs to the end."""
     element = rf"<(?P<tag>{'|'.join(tags.split())})(?: [^<>\n]{{0,500}})?>.*?(?:</(?P=tag)>|\Z)"
@@ -32,8 +39,9 @@ def turn(
     role: Role, text: str, injected: re.Pattern[str] | None = None, kind: type[Line] = Line, **fields: Any
 ) -> Iterator[Item]:
     """One turn's lines. What `injected` finds in the user's turn becomes a system line before it."""
-    if injected and role in ("user", "contact") and (parts := [found[0].strip() for found in injected.finditer(text)]):
-        if not (text := injected.sub("", text).strip()):
+    text, parts = _apart(text, injected) if injected and role in ("user", "contact") else (text, [])
+    if parts:
+        if not text.strip():
             yield from turn("system", "\n".join(parts), None, kind, **fields)
             return
         name = fields.get("id") and f"{fields['id']}:context"
@@ -46,6 +54,19 @@ def turn(
         yield kind(role=role, text=text, **fields)
     else:
         yield NO_SPEECH if role == "assistant" else WORDLESS
+
+
+def _apart(text: str, injected: re.Pattern[str]) -> tuple[str, list[str]]:
+    """The message, and what was injected into it. What the pattern's group `pasted` finds stays, marked as that."""
+    parts = []
+
+    def take(found: re.Match[str]) -> str:
+        if (paste := found.groupdict().get("pasted")) is not None:
+            return pasted(paste)
+        parts.append(found[0].strip())
+        return ""
+
+    return injected.sub(take, text), parts
 
 
 def branch(parents: Mapping[str, str | None], leaf: str | None) -> tuple[list[str], set[str]]:

@@ -2,23 +2,14 @@
 
 import re
 from collections.abc import Iterator
-from datetime import datetime
 
-from nightfold.errors import InputError
 from nightfold.ingest.formats.files import File
 from nightfold.ingest.formats.items import WORDLESS, Answers, DateOrder, Fault, Item, guarded
 from nightfold.ingest.formats.times import order_of
+from nightfold.ingest.formats.turns import pasted
+from nightfold.ingest.formats.whatsapp_stamps import Stamp, stamp_of
 from nightfold.log import LONGEST_TEXT, Carried
 
-_MORNING, _AFTERNOON = r"a\.?\s?m\.?|vorm\.|上午|午前|오전|ص", r"p\.?\s?m\.?|nachm\.|下午|午後|오후|م"
-_HALF = rf"(?:{_MORNING}|{_AFTERNOON})"
-_START = re.compile(
-    rf"""[\u200e\u200f]*(?P<bracket>\[)?
-    (?P<date>(?P<a>\d{{1,4}})\u200f?[./-]\s?(?P<b>\d\d?)\u200f?[./-]\s?(?P<c>\d{{1,4}}))\.?[,،]?\s(?:(?:à|às|um|kl\.?|klo)\s)?
-    (?P<before>{_HALF})?\s?(?P<hour>\d\d?)[:.](?P<minute>\d\d)(?:[:.](?P<second>\d\d))?\s?(?P<after>{_HALF})?
-    (?(bracket)\]\s?|(?:\s[-–]|:)\s)""",
-    re.VERBOSE | re.IGNORECASE,
-)
 # A notice can hold a colon too, but only inside the quoted name of a group.
 _SPEAKER = re.compile(r"""(?P<name>(?:[^:\n"“„«]|["“„«][^:\n"”“»]*["”“»]){1,100}):(?!//) ?""")
 _MEDIA = re.compile(
@@ -32,46 +23,45 @@ _TITLE = re.compile(r"^WhatsApp Chat (?:with|-) | ?\(\d+\)$")
 
 
 def recognises(file: File) -> bool:
+    if file.plain_path.suffix == ".txt" and file.path.name.startswith(("WhatsApp", "_chat.")):
+        return True
     lines = [line for line in file.head.splitlines() if line.strip()]
-    return any(_START.match(line) for line in lines[:5])
+    return any((stamp := stamp_of(line)) and stamp.date for line in lines[:5])
 
 
 def read(file: File, answers: Answers) -> Iterator[Item]:
-    order = order_of((start["date"] for start in map(_START.match, file.lines()) if start), answers.date_order)
-    title = _TITLE.sub("", file.path.parent.stem if file.path.stem == "_chat" else file.path.stem)
-    for number, start, text in _entries(file):
-        if start:
-            yield from guarded(number, _message, start, text, title, order, answers)
+    order = order_of((stamp.date for _, stamp, _ in _entries(file) if stamp), answers.date_order)
+    path = file.plain_path
+    title = _TITLE.sub("", path.parent.stem if path.stem == "_chat" else path.stem)
+    is_first = True
+    for number, stamp, text in _entries(file):
+        if stamp:
+            if is_first:
+                stamp.check_calendar()
+            is_first = False
+            yield from guarded(number, _message, stamp, text, title, order, answers)
         elif text.strip():
-            yield Fault(number, "text before the first message")
+            yield Fault(number, "text before the first message whose date and time are understood")
 
 
-def _entries(file: File) -> Iterator[tuple[int, re.Match[str] | None, str]]:
+def _entries(file: File) -> Iterator[tuple[int, Stamp | None, str]]:
     """A message runs on until a line starts with a time in the file's own style; one in another style was pasted."""
-    number, start, parts, length = 1, None, list[str](), 0
+    number, stamp, own, quoted, length = 1, None, list[str](), list[str](), 0
     for n, line in enumerate(file.lines(), 1):
-        if (found := _START.match(line)) and (not start or found["bracket"] == start["bracket"]):
-            yield number, start, "".join(parts)
-            number, start, parts, length = n, found, [line[found.end() :]], 0
+        if (found := stamp_of(line)) and (not stamp or found.style == stamp.style):
+            yield number, stamp, "".join(own) + pasted("".join(quoted))
+            number, stamp, own, quoted, length = n, found, [line[found.match.end() :]], [], 0
+            speaker, colon, rest = own[0].partition(": ")
+            if (inner := stamp_of(rest)) and inner.style != found.style:  # a paste on the message's first line
+                own, quoted = [speaker + colon], [rest]
         elif length <= LONGEST_TEXT:
-            parts.append(line)
+            (quoted if found or quoted else own).append(line)
             length += len(line)
-    yield number, start, "".join(parts)
+    yield number, stamp, "".join(own) + pasted("".join(quoted))
 
 
-def _time(start: re.Match[str], order: DateOrder) -> datetime:
-    a, b, c, hour, minute = (int(start[name]) for name in ("a", "b", "c", "hour", "minute"))
-    year, month, day = (a, b, c) if a > 31 else (c, b, a) if order == "dmy" else (c, a, b)
-    if half := start["before"] or start["after"]:
-        hour = hour % 12 + (12 if re.fullmatch(_AFTERNOON, half, re.IGNORECASE) else 0)
-    try:
-        return datetime(year + 2000 if year < 100 else year, month, day, hour, minute, int(start["second"] or 0))
-    except ValueError:
-        raise InputError(f"there is no such time as {start[0].strip(' -[]')!r}") from None
-
-
-def _message(start: re.Match[str], body: str, title: str, order: DateOrder, answers: Answers) -> Iterator[Item]:
-    fields = {"conversation": title, "time": _time(start, order), "channel": "whatsapp"}
+def _message(stamp: Stamp, body: str, title: str, order: DateOrder, answers: Answers) -> Iterator[Item]:
+    fields = {"conversation": title, "time": stamp.time(order), "channel": "whatsapp"}
     body = "\n".join(map(str.rstrip, body.split("\n")))
     speaker = _SPEAKER.match(body)
     text = _MEDIA.sub("", body[speaker.end() if speaker else 0 :].strip()).strip()
