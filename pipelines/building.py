@@ -7,8 +7,9 @@ import dagster as dg
 
 from nightfold.assets.memory import memory_assets
 from nightfold.pipelines.execution import executor
-from nightfold.pipelines.jobs import CONSOLIDATE, consolidate_job, import_inbox, nightly
+from nightfold.pipelines.jobs import consolidate_job, import_job, nightly
 from nightfold.pipelines.partitions import days_of
+from nightfold.pipelines.runs import CONSOLIDATE
 from nightfold.resources import EngineResource, HomeResource, LedgerResource
 from nightfold.sensors.failures import failure_sensor
 from nightfold.sensors.history import history_sensor
@@ -19,13 +20,13 @@ from nightfold.storage.home import Home
 def build(home: Home) -> dg.Definitions:
     warnings.filterwarnings("ignore", category=dg.BetaWarning)  # Dagster warns of its own use of its beta features
     settings, days, folder = home.settings, days_of(home), HomeResource(path=str(home.path))
-    job = consolidate_job()
+    job, importing = consolidate_job(home), import_job(home)
     return dg.Definitions(
         assets=[memory_assets(days, timedelta(hours=settings.lag_hours))],
-        jobs=[job, import_inbox],
+        jobs=[job, importing],
         schedules=[nightly(job, settings)],
         sensors=[
-            inbox_sensor(settings),
+            inbox_sensor(importing, settings),
             pending_sensor(job, settings, days.start.date()),
             failure_sensor(settings),
             history_sensor(settings),

@@ -9,6 +9,7 @@ from filelock import FileLock
 
 from nightfold.consolidate.scope import count_shards
 from nightfold.pipelines.partitions import PARTITION, RANGE_START, scope_of
+from nightfold.pipelines.runs import home_tag
 from nightfold.storage.home import Home
 
 # Steps are forked from one process that has imported these, so that start-up is paid once a run.
@@ -51,6 +52,8 @@ class _Fitting(dg.Executor):
 
     def execute(self, plan_context: Any, execution_plan: Any) -> Iterator[dg.DagsterEvent]:
         with run_lock(self._home, plan_context.run_id):
+            # A backfill from the UI runs Dagster's own job, which takes no tags of ours.
+            plan_context.instance.add_run_tags(plan_context.run_id, home_tag(self._home))
             self._chosen = self._make(*_place(self._home, plan_context.dagster_run))
             yield from self._chosen.execute(plan_context, execution_plan)
 

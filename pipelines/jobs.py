@@ -8,15 +8,17 @@ import dagster as dg
 from nightfold.consolidate.scope import unattended
 from nightfold.ingest import inbox
 from nightfold.pipelines.partitions import NIGHTLY, tags_of
+from nightfold.pipelines.runs import CONSOLIDATE, IMPORT_INBOX, home_tag
 from nightfold.resources import HomeResource
 from nightfold.settings import Settings
+from nightfold.storage.home import Home
 
-CONSOLIDATE = "consolidate"
 
-
-def consolidate_job() -> Any:
+def consolidate_job(home: Home) -> Any:
     return dg.define_asset_job(
-        CONSOLIDATE, description="Turns pending user-days into commits. Days that are done cost nothing."
+        CONSOLIDATE,
+        description="Turns pending user-days into commits. Days that are done cost nothing.",
+        run_tags=home_tag(home),
     )
 
 
@@ -29,9 +31,12 @@ def read_inbox(context: dg.OpExecutionContext, home: HomeResource) -> None:
         raise dg.Failure(message, metadata={f"file {key}": cause for key, cause in summary.problems[:20]})
 
 
-@dg.job(description="Imports the inbox.")
-def import_inbox() -> None:
-    read_inbox()
+def import_job(home: Home) -> dg.JobDefinition:
+    @dg.job(name=IMPORT_INBOX, description="Imports the inbox.", run_tags=home_tag(home))
+    def job() -> None:
+        read_inbox()
+
+    return job
 
 
 def nightly(job: Any, settings: Settings) -> dg.ScheduleDefinition:

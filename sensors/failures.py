@@ -5,6 +5,7 @@ import urllib.request
 
 import dagster as dg
 
+from nightfold.pipelines.runs import is_own
 from nightfold.resources import HomeResource
 from nightfold.settings import Settings
 
@@ -16,9 +17,9 @@ def failure_sensor(settings: Settings) -> dg.SensorDefinition:
         monitor_all_code_locations=True,  # runs from the command line belong to none
     )
     def failed_runs(context: dg.RunFailureSensorContext, home: HomeResource) -> None:
-        """Posts each failed run to the `webhook` setting, if there is one. It holds no one's words."""
+        """Posts each failed run of this home to the `webhook` setting, if there is one. It holds no one's words."""
         opened, run = home.open(), context.dagster_run
-        if not (url := opened.settings.webhook):
+        if not (url := opened.settings.webhook) or not is_own(run, context.instance, opened):
             return
         failing = [failure for failure in opened.pending.failures().values() if failure.attempts]
         link = f"{opened.settings.dagster_url}/runs/{run.run_id}"
