@@ -169,6 +169,22 @@ def test_the_link_signs_a_browser_in_to_pages_only(client):
     assert browser.post("/v1/tools/remember", json={"text": "From another site."}).status_code == 401
 
 
+@pytest.mark.parametrize("secret", ["nf_revoked", ""])
+def test_a_link_that_fails_does_not_open_the_memory_of_whoever_used_the_browser_before(client, secret):
+    browser = client("ada")
+    assert "Bergen" in browser.get(f"/?token={browser.headers.pop('authorization').split()[1]}").text
+    page = browser.get(f"/?token={secret}")
+    assert (page.status_code, "revoked or wrong" in page.text, "Bergen" in page.text) == (401, True, False)
+    assert browser.get("/").status_code == 401
+
+
+def test_signing_out_closes_the_pages(client):
+    browser = client("ada")
+    assert 'action="/sign-out"' in browser.get(f"/?token={browser.headers.pop('authorization').split()[1]}").text
+    assert "Sign in" in browser.post("/sign-out").text
+    assert browser.get("/").status_code == 401
+
+
 def test_every_link_works_stays_on_the_server_and_users_text_stays_text(client, say, run, home):
     names = {"user": MARKUP, "conversation": MARKUP, "speaker": MARKUP}
     say("2025-03-06", f"Likes {MARKUP}. {{kind=preference; about=x}} && Fix {MARKUP} {{kind=task; about=y}}", **names)

@@ -5,6 +5,7 @@ answering a question that named it. The words and patterns are in ``data/secrets
 bounded and every label looks at a window of fixed size, so time is linear in the length of the text.
 """
 
+from nightfold.redact.answers import by_security_question
 from nightfold.redact.labels import by_label
 from nightfold.redact.marks import MARK, WORDING, hide_marks, lower
 from nightfold.redact.questions import by_question
@@ -21,6 +22,7 @@ def redact(text: str, earlier: str = "") -> str:
         seen = hide_marks(text)
         low = lower(seen)
         spans = [*by_shape(seen, low, earlier), *by_label(seen, low), *by_question(seen, earlier)]
+        spans += by_security_question(seen, low, earlier)
         if not spans:
             break
         parts, done = [], 0

@@ -75,3 +75,7 @@ def ranks(*lists: str) -> dict[str, int]:
 
 def english() -> dict[str, int]:
     return ranks("english_wikipedia", "us_tv_and_film")
+
+
+def known_words() -> dict[str, int]:
+    return ranks("english_wikipedia", "us_tv_and_film", "passwords")

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator
-from itertools import groupby, pairwise
+from itertools import groupby, islice, pairwise
 
 from nightfold.redact import rules
 from nightfold.redact.marks import HIDDEN, Span
@@ -10,6 +10,8 @@ from nightfold.redact.rules import NEARBY
 
 _KEY_BYTES = bytes((chr(byte).isalnum() and byte < 128) or chr(byte) in "_+./:-" for byte in range(256))
 _LONG_RUN = b"\1" * 20  # the shortest key once translated; far quicker to look for than any pattern
+_MOST_LISTS, _LONGEST_LIST = 100, 100
+_SHORTEST_RANDOM, _SHORTEST_ARGUMENT = 28, 20  # letters and digits
 _SEED = 12  # words in the shortest recovery phrase
 
 
@@ -23,6 +25,8 @@ def by_shape(text: str, low: str, earlier: str) -> list[Span]:
             ]
     if _LONG_RUN in text.encode(errors="replace").translate(_KEY_BYTES):
         spans += _keys(text)
+    if "code" in low or "code" in earlier:
+        spans += _code_lists(low, earlier)
     if rules.pattern("digit").search(text):
         spans += _cards(text, low, earlier)
         spans += [
@@ -52,6 +56,34 @@ def _seed_phrases(low: str) -> Iterator[Span]:
                 yield listed[0].start(), listed[-1].end(), "phrase"
 
 
+def _code_lists(low: str, earlier: str) -> Iterator[Span]:
+    """Backup codes come as a list in which all have one form, however they are numbered or separated."""
+    starts = [label.end() for label in islice(rules.pattern("code_list").finditer(low), _MOST_LISTS)]
+    if rules.pattern("code_list").search(earlier[-400:].lower()):
+        starts.append(0)
+    for start in starts:
+        for first in rules.pattern("listed_code").finditer(low, start, start + 2 * NEARBY):
+            codes = list(islice(_codes_like(first), _LONGEST_LIST))
+            if len(codes) > 1 and not any(_is_wording(code[0]) for code in codes):
+                yield from ((*code.span(), "otp") for code in codes)
+                break
+
+
+def _codes_like(first: re.Match[str]) -> Iterator[re.Match[str]]:
+    def form(code: re.Match[str]) -> list[int]:
+        return list(map(len, re.split("[ -]", code[0])))
+
+    code: re.Match[str] | None = first
+    while code and form(code) == form(first):
+        yield code
+        gap = rules.pattern("between_codes").match(first.string, code.end())
+        code = gap and rules.pattern("listed_code").match(first.string, gap.end())
+
+
+def _is_wording(code: str) -> bool:
+    return any(part.isalpha() and part in rules.english() for part in code.split("-"))
+
+
 def _keys(text: str) -> Iterator[Span]:
     for run in rules.pattern("run").finditer(text):
         head = run[0][:300]  # some vendor patterns are quadratic
@@ -60,11 +92,28 @@ def _keys(text: str) -> Iterator[Span]:
         if rules.pattern("vendor").match(head) or any(pattern.match(head) for pattern in rules.vendor_formats()):
             yield *run.span(), "token" if head.startswith("eyJ") else "key"
         elif (
-            _is_random(head)
+            _is_random(head, _SHORTEST_ARGUMENT if _is_argument(text, run) else _SHORTEST_RANDOM)
             and rules.pattern("alone").match(text, run.start())
             and not _is_identifier(text, run.start())
-        ):
+        ) or (rules.pattern("opaque").fullmatch(head) and _signs_in(text, run.start())):
             yield *run.span(), "token"
+
+
+def _is_argument(text: str, run: re.Match[str]) -> bool:
+    """Of a script or an API client, and not a name made of words."""
+    if not rules.pattern("argument_follows").search(text, max(0, run.start() - NEARBY), run.start()):
+        return False
+    return sum(word.lower() in rules.known_words() for word in re.findall("[A-Za-z][a-z]{3,}", run[0][:300])) < 2
+
+
+def _signs_in(text: str, start: int) -> bool:
+    """Whether a command or call that signs in stands before a value. In "failed login ...", the first word is prose."""
+    found = rules.pattern("signing_in").search(text, max(0, start - NEARBY), start)
+    return bool(found and (found["sure"] or not _is_prose(found["program"])))
+
+
+def _is_prose(word: str) -> bool:
+    return word in rules.known_words() or rules.is_word("ordinary", word)
 
 
 def _cards(text: str, low: str, earlier: str) -> Iterator[Span]:
@@ -84,11 +133,11 @@ def _passes_luhn(number: str) -> bool:
     return sum(sum(divmod(digit * (1 + place % 2), 10)) for place, digit in enumerate(digits)) % 10 == 0
 
 
-def _is_random(run: str) -> bool:
+def _is_random(run: str, shortest: int) -> bool:
     """Whether a run changes between capitals, small letters and digits more often than a name would."""
     classes = [char.isupper() + 2 * char.isdigit() for char in run if char.isalnum()]
     changes = sum(a != b and (a, b) != (1, 0) for a, b in pairwise(classes))
-    return len(classes) >= 28 and len(set(classes)) == 3 and changes > 0.27 * len(classes)
+    return len(classes) >= shortest and len(set(classes)) == 3 and changes > 0.27 * len(classes)
 
 
 def _is_identifier(text: str, start: int) -> bool:

@@ -27,6 +27,8 @@ def value_at(kind: str, text: str, at: int, *, linked: bool = False, near: bool 
             kind == "phrase" and sum(rules.is_word("ordinary", word) for word in words) <= 0.4 * len(words)
         ):
             return *found.span(), kind
+    if kind in ("phrase", "password") and linked and (span := _sentence(kind, text, at)):
+        return span
     if (linked or near) and (found := rules.pattern("long").match(text, at)):
         return *found.span(1), kind
     if not (found := rules.pattern("value").match(text, at)):
@@ -87,6 +89,33 @@ def is_typed(text: str, at: int) -> bool:
     return rules.pattern("typed").search(text, max(0, at - 20), at) is not None
 
 
+def is_remark(words: str) -> bool:
+    """Whether words that stand where a secret would are about it: "not working", "my mother's maiden name"."""
+    first, *rest = words.split()
+    if rules.words("about_secret").search(words):
+        return True
+    return (
+        _is_ordinary(first) and not (len(rest) == 1 and not _is_ordinary(rest[0])) and not "".join(rest)[:1].isupper()
+    )
+
+
+def _sentence(kind: str, text: str, at: int) -> Span | None:
+    """A password that is a sentence of its own has a subject, where a remark goes on from the "is" before it."""
+    if not (found := rules.pattern("sentence").match(text, at)) or rules.words("about_secret").search(found[1]):
+        return None
+    first, *rest = found[1].lower().split()
+    telling = sum(not _is_ordinary(word) for word in rest)
+    if rules.is_word("subject", first):
+        secret = telling >= 2
+    elif rules.is_word("determiner", first):
+        secret = telling >= 3
+    elif _is_ordinary(first) or rules.is_word("filler", first) or rules.is_word("determiner", rest[0]):
+        secret = False  # "too short", or an order: "ask the host"
+    else:
+        secret = telling >= 1 + len(rest) // 4
+    return (*found.span(1), kind) if secret else None
+
+
 def _is_ordinary(word: str) -> bool:
     """Whether people say this word about a password: "expired" and "creepy", but not "jelly" or "gonefishing"."""
     if rules.is_word("ordinary", word := re.sub(r"['’]s$|[!?]+$", "", word)):
@@ -116,8 +145,7 @@ def _is_password_word(text: str, start: int, end: int, *, linked: bool, near: bo
 
 
 def _is_gibberish(groups: str) -> bool:
-    known = rules.ranks("english_wikipedia", "us_tv_and_film", "passwords")
-    return sum(group in known for group in groups.lower().split()) <= 1
+    return sum(group in rules.known_words() for group in groups.lower().split()) <= 1
 
 
 def _code(kind: str, text: str, at: int, *, linked: bool, near: bool) -> Span | None:

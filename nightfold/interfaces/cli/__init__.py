@@ -9,6 +9,7 @@ import click
 
 from nightfold.errors import NightfoldError
 from nightfold.interfaces.cli.terminal import harmless
+from nightfold.storage.space import DISK_FULL, is_disk_full
 
 MODULES = {
     "demo": ["demo"],
@@ -35,16 +36,25 @@ class Commands(click.Group):
     def invoke(self, ctx: click.Context) -> Any:
         try:
             return super().invoke(ctx)
-        except BrokenPipeError:
+        except (BrokenPipeError, click.ClickException):
             raise
-        except (NightfoldError, OSError, sqlite3.OperationalError) as error:
-            raise click.ClickException(harmless(str(error))) from None
-        except UnicodeEncodeError as error:
-            raise click.ClickException(f"an argument is not valid text here: {error}") from None
         except Exception as error:
-            if not isinstance(error, sqlite3.DatabaseError) and type(error).__module__ != "git.exc":  # slow to import
+            if not (cause := _cause(error, ctx.meta.get("home"))):
                 raise
-            raise click.ClickException(f"{harmless(str(error))}; `nightfold doctor` names what is damaged") from None
+            raise click.ClickException(harmless(cause)) from None
+
+
+def _cause(error: Exception, home: Path | None) -> str | None:
+    """In a line, for an error that is no bug."""
+    if is_disk_full(error, home):
+        return DISK_FULL
+    if isinstance(error, NightfoldError | OSError | sqlite3.OperationalError):
+        return str(error) or type(error).__name__
+    if isinstance(error, UnicodeEncodeError):
+        return f"an argument is not valid text here: {error}"
+    if isinstance(error, sqlite3.DatabaseError) or type(error).__module__ == "git.exc":  # slow to import
+        return f"{error}; `nightfold doctor` names what is damaged"
+    return None
 
 
 @click.group(cls=Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})

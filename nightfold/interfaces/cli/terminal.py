@@ -51,7 +51,9 @@ def progress(title: str, total: int) -> Iterator[Callable[[int], None]]:
 def _home(ctx: click.Context, _: click.Parameter, path: Path | None) -> "Home":
     from nightfold.storage.home import Home
 
-    return Home(path or ctx.obj)
+    home = Home(path or ctx.obj)
+    ctx.meta["home"] = home.path
+    return home
 
 
 class Day(click.DateTime):

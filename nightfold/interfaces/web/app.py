@@ -24,7 +24,7 @@ from nightfold.settings import explain
 from nightfold.storage.home import Home
 
 LARGEST_BODY = 16 << 20
-OPEN_TO_ALL = ("/health", "/style.css")
+OPEN_TO_ALL = ("/health", "/style.css", "/sign-out")
 _HEADERS = {
     "Content-Security-Policy": "default-src 'none'; style-src 'self'; img-src data:; form-action 'self'; "
     "base-uri 'none'; frame-ancestors 'none'",
@@ -51,20 +51,36 @@ def create_app(home: Home) -> FastAPI:
 
     app.add_middleware(RequestBodyLimitMiddleware, max_body_size=LARGEST_BODY)
 
-    async def admit(request: Request, call_next: Next) -> Response:
-        # Cookies do not tell ports apart, so each home has one of its own. It opens only pages, which change nothing.
-        cookie, browsing = f"nightfold-{home.opaque('cookie')[:8]}", not _is_api(request)
-        if browsing and tokens.owner_of(home, linked := request.query_params.get("token", "").strip()):
-            response = RedirectResponse(request.url.remove_query_params("token"), 303)
-            response.set_cookie(cookie, linked, httponly=True, samesite="lax", secure=request.url.scheme == "https")
+    # Cookies do not tell ports apart, so each home has one of its own. It opens only pages, which change nothing.
+    cookie = f"nightfold-{home.opaque('cookie')[:8]}"
+
+    def sign_in(request: Request, secret: str) -> Response:
+        """A link that fails signs out whoever used the browser before: it was meant to open another memory."""
+        if not tokens.owner_of(home, secret):
+            response = _refusal(request, 401, "that token is revoked or wrong")
+            response.delete_cookie(cookie)
             return response
-        secret = (
-            request.headers.get("authorization", "").rpartition(" ")[2] or request.cookies.get(cookie, "") * browsing
-        )
+        response = RedirectResponse(request.url.remove_query_params("token"), 303)
+        response.set_cookie(cookie, secret, httponly=True, samesite="lax", secure=request.url.scheme == "https")
+        return response
+
+    @app.post("/sign-out", include_in_schema=False)
+    async def sign_out() -> Response:
+        response = RedirectResponse("/", 303)
+        response.delete_cookie(cookie)
+        return response
+
+    async def admit(request: Request, call_next: Next) -> Response:
+        secret = request.headers.get("authorization", "").rpartition(" ")[2]
+        if not _is_api(request):
+            if "token" in request.query_params:
+                return sign_in(request, request.query_params["token"].strip())
+            secret = secret or request.cookies.get(cookie, "")
         if owner := tokens.owner_of(home, secret):
             request.state.visitor = Visitor(home, owner, memories)
         elif request.scope["path"] not in OPEN_TO_ALL:
-            return _refusal(request, 401, "a valid token is needed; `nightfold token create` makes one")
+            needed = "a valid token is needed; `nightfold token create` makes one"
+            return _refusal(request, 401, needed if _is_api(request) else "")  # the page says it in its own way
         if (answer := await call_next(request)).status_code == 413:  # the limiter's own words do not give the limit
             return _refusal(request, 413, f"a request may have up to {LARGEST_BODY >> 20} MiB; send less at a time")
         return answer
