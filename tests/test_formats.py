@@ -472,3 +472,8 @@ def test_whatsapp_in_a_calendar_that_is_not_read_is_refused_once(cli, home, tmp_
 def test_whatsapps_parts_of_the_day_settle_the_hours_around_noon_and_midnight(cli, home, tmp_path, clock, hour):
     imported(cli, write(tmp_path / "c.txt", f"2026/3/14 {clock} - Ada: Hello"), "--me", "Ada")
     assert times(home) == [f"2026-03-14T{hour:02}:05"]
+
+
+def test_a_log_without_messages_says_what_was_skipped(cli, tmp_path):
+    table = write(tmp_path / "log.csv", "time,role,text", "2026-03-14T19:00:00Z,user,")
+    assert imported(cli, table, code=1)["faults"][0].endswith("(skipped messages without text: 1)")

@@ -254,7 +254,9 @@ class _Import:
         if not (report.messages or report.failed or resumed or report.skipped.keys() == {_EMPTY.reason}):
             read_as = f", read as {' and '.join(report.formats)}" if report.formats else ""
             own = "nightfold never reads its own repos and exports back in" if OWN.reason in report.skipped else ""
-            self._fail(self.path, Fault(None, own or f"no messages were found in it{read_as}"))
+            skipped = ", ".join(f"{reason}: {count:,}" for reason, count in report.skipped.items())
+            cause = f"no messages were found in it{read_as}" + (f" (skipped {skipped})" if skipped else "")
+            self._fail(self.path, Fault(None, own or cause))
         return self.outcome
 
 

@@ -12,9 +12,12 @@ _MOST_MENTIONS = 1000
 
 
 def by_security_question(text: str, low: str, earlier: str) -> Iterator[Span]:
-    if "question" in low or "answer" in low:
+    if "question" in low or "answer" in low or "security q" in low:
         for topic in islice(rules.pattern("security_question").finditer(low), _MOST_MENTIONS):
             end = topic.end() + _WINDOW
+            first = rules.pattern("answer_first").search(low, max(0, topic.start() - _WINDOW), topic.end())
+            if first and not is_remark(text[first.start(1) : first.end(1)]):
+                yield *first.span(1), "password"
             for lead in rules.pattern("answer_follows").finditer(low, max(0, topic.start() - 30), end):
                 if lead.end() >= topic.end():
                     yield from _answer(text, lead.end(), several=bool(lead["several"]))

@@ -81,7 +81,7 @@ def _codes_like(first: re.Match[str]) -> Iterator[re.Match[str]]:
 
 
 def _is_wording(code: str) -> bool:
-    return any(part.isalpha() and part in rules.english() for part in code.split("-"))
+    return any(part in rules.known_words() for part in re.findall(r"\b[a-z]{4,}\b|[a-z]{6,}", code))
 
 
 def _keys(text: str) -> Iterator[Span]:
@@ -109,11 +109,10 @@ def _is_argument(text: str, run: re.Match[str]) -> bool:
 def _signs_in(text: str, start: int) -> bool:
     """Whether a command or call that signs in stands before a value. In "failed login ...", the first word is prose."""
     found = rules.pattern("signing_in").search(text, max(0, start - NEARBY), start)
-    return bool(found and (found["sure"] or not _is_prose(found["program"])))
-
-
-def _is_prose(word: str) -> bool:
-    return word in rules.known_words() or rules.is_word("ordinary", word)
+    if not found or found["sure"]:
+        return bool(found)
+    opens_command = not found.start() or text.endswith(("\n", "`", "$ "), 0, found.start())
+    return not found["program"].endswith("ed") and (opens_command or found["program"] not in rules.known_words())
 
 
 def _cards(text: str, low: str, earlier: str) -> Iterator[Span]:

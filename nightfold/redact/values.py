@@ -100,15 +100,17 @@ def is_remark(words: str) -> bool:
 
 
 def _sentence(kind: str, text: str, at: int) -> Span | None:
-    """A password that is a sentence of its own has a subject, where a remark goes on from the "is" before it."""
+    """A password that is a sentence of its own has a subject and a verb, where a remark goes on from the "is" before it."""
     if not (found := rules.pattern("sentence").match(text, at)) or rules.words("about_secret").search(found[1]):
         return None
     first, *rest = found[1].lower().split()
     telling = sum(not _is_ordinary(word) for word in rest)
     if rules.is_word("subject", first):
         secret = telling >= 2
+    elif not rules.pattern("has_verb").search(found[1]):
+        secret = False
     elif rules.is_word("determiner", first):
-        secret = telling >= 3
+        secret = telling >= 3 or (telling == 2 and any(rules.is_word("copula", word) for word in rest))
     elif _is_ordinary(first) or rules.is_word("filler", first) or rules.is_word("determiner", rest[0]):
         secret = False  # "too short", or an order: "ask the host"
     else:

@@ -19,7 +19,7 @@ _INJECTED = injections(
     r"[\w-]{0,40}(?:memor(?:y|ies)|recall)[\w-]{0,40} [\w-]{1,40}[-_]context system-reminder",
     rf"^[^\n]{{0,200}}{_MARK}\s*```json.*?(?:```$|\Z)",
     rf"^[^\n]{{0,200}}{_MARK}[^\S\n]*$.*?(?:\n\n|\Z)",
-    r"^OpenClaw (?:assembled|runtime) context for this turn:.*^Current user request:$",
+    r"^OpenClaw (?:assembled|runtime) context for this turn:(?:.*^Current user request:$|.*)",
     r"<<<BEGIN_OPENCLAW_INTERNAL_CONTEXT>>>.*?(?:<<<END_OPENCLAW_INTERNAL_CONTEXT>>>|\Z)",
     r"^System(?: \(untrusted\))?: \[[^\n]*",
     r"^(?:\[(?:message_id:|media attached|Queued messages)|To send an image back,|(?:---\n)?Queued #\d)[^\n]*",
