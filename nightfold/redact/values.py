@@ -100,7 +100,7 @@ def is_remark(words: str) -> bool:
 
 
 def _sentence(kind: str, text: str, at: int) -> Span | None:
-    """A password that is a sentence of its own has a subject and a verb, where a remark goes on from the "is" before it."""
+    """A password that is a sentence has its own subject and verb, where a remark goes on from the "is" before it."""
     if not (found := rules.pattern("sentence").match(text, at)) or rules.words("about_secret").search(found[1]):
         return None
     first, *rest = found[1].lower().split()
