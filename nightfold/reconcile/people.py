@@ -1,6 +1,7 @@
 """Works out who is meant: one person may be "my sister", "Ana" and "Ana Reis". Similar spelling never joins two."""
 
 import re
+import unicodedata
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from datetime import date
@@ -55,7 +56,9 @@ def _gendered(word: str) -> str:
 
 
 def slug(text: str) -> str:
-    return "-".join(re.findall(r"[^\W_]+", re.sub(r"['’]", "", plain(text))))[:48].strip("-") or "unnamed"
+    """In lower case and composed: macOS takes two file names that differ only in either for one."""
+    folded = unicodedata.normalize("NFC", plain(unicodedata.normalize("NFKC", text)))
+    return "-".join(re.findall(r"[^\W_]+", re.sub(r"['’]", "", folded)))[:48].strip("-") or "unnamed"
 
 
 def canonical(relation: str) -> str:
