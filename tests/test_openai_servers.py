@@ -284,3 +284,9 @@ def test_a_name_that_opens_a_sentence_must_have_been_said(text, invented):
 
     assert passes("my sister ingrid is on nights at the hospital") == (not invented)
     assert passes(f"ingrid and {invented} krankenschwester")
+
+
+def test_a_number_that_was_spoken_vouches_for_its_digits():
+    said = terms("they want sixty three thousand by the twentieth, five grand up front")
+    assert all(need & said for need in particulars("They want 63,000 by the 20th, and 5,000 first."))
+    assert not all(need & said for need in particulars("They want 36,000."))

@@ -1,12 +1,17 @@
 """The labels that both engines give claims, and what a label and a date come to."""
 
+import re
 from datetime import date, timedelta
 
-from nightfold.language.dates import When
+from nightfold.language.dates import ENDS, STARTS, When
+from nightfold.language.durations import find_duration
+from nightfold.language.tense import is_weekly
+from nightfold.language.vocabulary import bundled, topic_of
 from nightfold.model import Aside, Kind
 
 # How long something passing is held when no day is named.
 UNDATED = {"plan": timedelta(120), "state": timedelta(14)}
+_SAFETY = re.compile(rf"\b(?:{'|'.join(bundled('safety-words.txt').split())})", re.IGNORECASE)
 KINDS: dict[str, Kind | Aside] = {
     **dict.fromkeys(["fact", "over", "state"], "fact"),
     **dict.fromkeys(["like", "dislike"], "preference"),
@@ -21,16 +26,50 @@ KINDS: dict[str, Kind | Aside] = {
 }
 
 
-def timed(label: str, when: When | None, today: date) -> tuple[str, date | None, date | None]:
-    """The label as its date settles it, the day it happens, and the day it expires."""
+def concerns_safety(text: str, topic: str) -> bool:
+    """Health, diet or danger. The words are for what has no topic of its own, or was filed under another."""
+    return topic_of(topic) == "health" or topic == "diet" or bool(_SAFETY.search(text))
+
+
+def timed(label: str, when: When | None, today: date, text: str, topic: str) -> tuple[str, date | None, date | None]:
+    """The label as its date settles it, the day it happens, and the day it expires. `text` is the statement."""
     if when and label in ("event", "plan") and not when.first <= today <= when.last:
         label = "plan" if when.first > today else "event"
     happens = today if label == "measure" else None
     if when and KINDS[label] == "task":
-        happens = when.last if label != "doing" or when.first > today else None
+        due = (
+            max(today, when.first - timedelta(1)) if when.preposition == "before" and when.grain != "day" else when.last
+        )
+        happens = due if label != "doing" or when.first > today else None
     elif when and label not in ("over", "state", "like", "dislike") and (when.grain != "year" or label == "plan"):
         happens = when.first
+    safety = concerns_safety(text, topic)
+    if last := _stated_end(label, when, today, text, safety):
+        return label, happens, last + timedelta(1)
     if label not in UNDATED:
         return label, happens, None
-    last = when.last if when and when.last >= today + timedelta(label == "state") else today + UNDATED[label]
-    return label, happens, last + timedelta(1)
+    if safety or (not when and is_weekly(text)):
+        return "fact", happens, None
+    return label, happens, max(today, when.first if when else today) + UNDATED[label] + timedelta(1)
+
+
+def _stated_end(label: str, when: When | None, today: date, text: str, safety: bool) -> date | None:
+    """The last day on which it holds, if its words give one."""
+    if when and when.preposition in ENDS and when.last >= today and label in UNDATED:
+        return when.last
+    if duration := find_duration(text):
+        dated = label == "state" or (label == "plan" and when)
+        if dated or (duration.from_now and label in ("plan", "fact", "rule", "decision")):
+            start = today if not when else when.first if when.last >= today >= when.first else when.last
+            return max(today, start + duration.length)
+    if not when or label not in UNDATED or when.last < today + timedelta(label == "state"):
+        return None
+    if label == "plan":
+        return None if safety and _begins(when, text) else when.last
+    if safety:  # "on crutches this week" gives an end, and "pregnant, scan on Friday" does not
+        return when.last if when.first <= today and not _begins(when, text) else None
+    return None if _begins(when, text) else when.last
+
+
+def _begins(when: When, text: str) -> bool:
+    return when.preposition in STARTS or bool(re.search(r"\b(?:start|beg[iau]n)", text, re.IGNORECASE))

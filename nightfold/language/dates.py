@@ -2,59 +2,61 @@
 
 import re
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import date, datetime, timedelta
+from itertools import pairwise
 
 from dateutil import parser
 from dateutil.relativedelta import MO, SA, relativedelta, weekday
+
+from nightfold.language.durations import COUNT, UNIT, count_of, length_of, unit_of
+from nightfold.language.numbers import ORDINAL, in_digits, number_of
+from nightfold.language.tense import DAY_NAME, is_past, is_weekly, looks_ahead
 
 _CALENDAR = parser.parserinfo()
 MONTH = (
     r"(?:jan(?:uary)?|feb(?:ruary)?|mar(?:ch)?|apr(?:il)?|may|june?|july?|aug(?:ust)?|sep(?:t|tember)?"
     r"|oct(?:ober)?|nov(?:ember)?|dec(?:ember)?)"
 )
-_WEEKDAY = (
-    r"(?:(?:mon|tues|wednes|thurs|fri|satur|sun)day|mon|tues?|weds?|thu(?:rs?)?|fri|(?<=on[ ])sat"
-    r"|(?<=on[ ])sun|(?<=this[ ])sat|(?<=next[ ])sat)"
-)
-_NTH = r"\d{1,2}(?:st|nd|rd|th)?"
-COUNTS = {
-    word: n for n, word in enumerate("zero one two three four five six seven eight nine ten eleven twelve".split())
-}
-_COUNT = rf"(?:\d{{1,3}}|(?:a[ ])?couple(?:[ ]of)?|(?:a[ ])?few|an?|{'|'.join(COUNTS)})"
-_UNIT = r"(?:day|week|fortnight|month|year)"
+STARTS = ("starting", "beginning", "from", "since", "after", "as of")
+ENDS = ("until", "till", "til", "through", "thru", "to")
+_DEADLINES = ("by", "before", "due")
+_NTH = rf"(?:\d{{1,2}}(?:st|nd|rd|th)?|{ORDINAL})"
 _NEAR = {
-    "today": 0,
-    "tonight": 0,
-    "tonite": 0,
-    "yesterday": -1,
-    "last night": -1,
-    "tomorrow": 1,
-    "tmrw": 1,
-    "tmr": 1,
-    "tomoz": 1,
+    **dict.fromkeys(["today", "tonight", "tonite", "2day", "2nite"], 0),
+    **dict.fromkeys(["yesterday", "yday", "last night", "last nite"], -1),
+    **dict.fromkeys(["tomorrow", "tomorow", "tommorow", "tommorrow", "tmrw", "tmr", "tmw", "tomoz", "2moro"], 1),
 }
 _EXPRESSION = re.compile(
-    rf"""(?<![\w/.-])(?<!every\ )(?<!each\ )(?:(?P<preposition>on|by|until|till|til|through|before|since
-        |from|for|due|within|in|at|over|to)\ )?(?:
+    rf"""(?<![\w/.-])(?<!every\ )(?<!each\ )(?:(?P<preposition>(?:starting|beginning)(?=\ (?!of))|as\ of|on|by|until
+        |till|til|through|thru|before|after|since|from|for|due|within|in|at|over|to)\ )?(?:
       (?P<absolute>\d{{4}}-\d\d-\d\d
-        | (?:{_WEEKDAY},?\ )?(?:{MONTH}\.?\ (?:the\ )?{_NTH}(?![:\d])|(?:the\ )?{_NTH}\ (?:of\ )?{MONTH})
-        (?P<year>,?\ (?:19|20)\d\d)?)
+        | (?:{DAY_NAME}\.?,?\ )?(?P<day_and_month>{MONTH}\.?\ (?:the\ )?{_NTH}(?![:\d])
+            |(?:the\ )?(?:\d{{1,2}}(?:st|nd|rd|th)?\ (?:of\ )?|{ORDINAL}\ of\ ){MONTH})
+        (?:(?:[–-]|\ ?–\ ?)(?P<through>\d{{1,2}})(?:st|nd|rd|th)?)?(?P<year>,?\ (?:19|20)\d\d)?)
     | (?P<numeric>\d{{1,2}}[/.]\d{{1,2}}[/.](?:19|20)\d\d)
     | (?:the\ )?day\ (?P<beyond>after\ tomorrow|before\ yesterday)
     | (?:earlier\ |later\ )?(?P<near>{"|".join(_NEAR).replace(" ", "[ ]")}|this\ (?:morning|afternoon
-        |evening))(?:\ (?:morning|afternoon|evening|night))?
-    | (?:(?P<which>this\ coming|this\ past|this|next|last|coming)\ )?(?P<weekday>{_WEEKDAY})
-        (?:\ (?P<week>next|last)\ week)?
-    | (?P<end>(?:the\ )?end\ of\ )?(?:earlier\ |later\ )?(?P<shift>this\ past|this|next|last
-        |the(?=\ weekend)|(?<=of\ )the|(?<=of\ ))\ ?(?P<period>weekend|week|month|year)
-    | (?:(?<=in\ )(?P<ahead>{_COUNT})\ (?P<ahead_unit>{_UNIT})s?(?:'?\ time)?|(?:about\ |around\ )?
-        (?P<count>{_COUNT})\ (?P<unit>{_UNIT})s?\ (?P<direction>ago|back|from\ (?:now|today)))
-    | (?<=\w\ )(?<!in\ )the\ (?P<nth>\d{{1,2}})(?:st|nd|rd|th)(?!\ (?!at|and|for|to|so|with|in)\w)
-    | (?:(?<=in\ )|(?<=by\ )|(?<=until\ )|(?P<turn>this|next|last)\ )(?P<month>{MONTH})(?P<month_year>\ (?:19|20)\d\d)?
+        |evening))(?:\ (?:morning|afternoon|evening|night|nite))?
+    | (?:{DAY_NAME},?\ |(?<=\w\ )(?<!in\ )|^)the\ (?P<nth>\d{{1,2}}(?:st|nd|rd|th)|{ORDINAL})
+        (?!\ (?!(?:at|and|for|to|so|with|in|until|till|through|thru|but|then|or)\b)\w)
+    | (?:(?P<which>this\ coming|this\ past|this|next|last|coming)\ )?(?P<weekday>{DAY_NAME})
+        (?:\ (?P<week>next|last)\ (?:week|wk))?
+    | (?:(?:the\ )?(?P<part>end|start|beginning|middle)\ of\ |(?P<stage>early|mid|late)[ -])?(?:
+        (?:earlier\ |later\ )?(?P<shift>this\ past|this|next|last|the(?=\ weekend)|(?<=of\ )the|(?<=of\ ))
+          \ ?(?P<period>weekend|wknd|week|wk|month|year|yr)
+        | (?:(?P<turn>this|next|last)\ )?(?P<month>{MONTH})(?P<month_year>\ (?:19|20)\d\d)?)
+    | (?:(?<=in\ )(?P<ahead>{COUNT})\ ?(?P<ahead_unit>{UNIT})s?(?:'?\ time)?|(?:about\ |around\ )?
+        (?P<count>{COUNT})\ ?(?P<unit>{UNIT})s?\ (?P<direction>ago|back|from\ (?:now|today)))
     )(?![\w/-]|'s\b)""",
     re.IGNORECASE | re.VERBOSE,
 )
+_SENTENCE_END = re.compile(r"[!?\n]|(?<=\w{5})\. |\. (?=[A-Z])")  # not the stop of "Dec. 23"
+_JOINED = re.compile(r" ?(?:and|or|[&–-])? ?", re.IGNORECASE)
+_RETURN = re.compile(r"\b(?:back|return\w*|home|ends?|out)\b", re.IGNORECASE)
+_ALSO_NAMES = ("jan", "mar", "april", "may", "june", "august")
+_PARTS = {"start": (1, 1), "beginning": (1, 1), "early": (1, 10), "mid": (11, 20), "middle": (11, 20), "late": (21, 31)}
+SENTENCE_REACH = 300  # characters on each side of a date that are read for its tense
 
 
 @dataclass(frozen=True)
@@ -72,6 +74,7 @@ class When:
         day, month = f"{self.first.day} {self.first:%B %Y}", f"{self.first:%B %Y}"
         default, name = {
             "day": ("on", day),
+            "days": ("in", f"{'early' if self.first.day == 1 else 'mid' if self.last.day == 20 else 'late'} {month}"),
             "weekend": ("on", f"the weekend of {day}"),
             "week": ("in", f"the week of {day}"),
             "month": ("in", month),
@@ -82,16 +85,140 @@ class When:
 
 def find_days(text: str, said: date, *, future: bool) -> list[When]:
     """`future` settles what the words leave open, such as which Friday. A date that reads two ways is left alone."""
-    found = []
+    found: list[tuple[re.Match[str], When]] = []
     for match in _EXPRESSION.finditer(text.replace("’", "'")):
+        before, after = _sentence_around(match)
+        follows = bool(found) and found[-1][0].end() == match.start() - 1
+        if _is_a_date(match, before, after, follows):
+            with suppress(ValueError, OverflowError, IndexError):
+                when = _when(match, said, _is_ahead(match, before + match[0] + after, future))
+                found.append((match, _after(*found[-1], match, when, said, future) if found else when))
+    for n, ((match, when), later) in enumerate(pairwise(found.copy())):
         with suppress(ValueError, OverflowError):
-            first, grain = _resolve(match, said, future)
-            last = _last_day(first, grain)
-            if match["end"]:
-                first, grain = last, "day"
-            relative = not (match["numeric"] or match["absolute"] or match["month_year"])
-            found.append(When(first, last, match.span(), (match["preposition"] or "").lower(), relative, grain))
-    return found
+            found[n] = match, _before(match, when, *later)
+    return [when for _, when in found]
+
+
+def days_named(phrase: str, quote: str, said: date, *, future: bool) -> list[When]:
+    """For the words that a model picked from a quote as its time, perhaps without their preposition or tense."""
+    phrase = phrase.removeprefix("within ")
+    if not future and re.search(rf"\b{MONTH}\b", quote, re.IGNORECASE) and not is_past(quote):
+        soon = said + relativedelta(months=3)
+        months = [when for when in find_days(f"in {phrase}", said, future=True) if when.grain == "month"]
+        if months and months[0].first <= soon and "since" not in quote.lower():
+            return months
+    return find_days(f"in {phrase}", said, future=future)
+
+
+def _sentence_around(match: re.Match[str]) -> tuple[str, str]:
+    start, end = match.span()
+    before, after = match.string[max(0, start - SENTENCE_REACH) : start], match.string[end : end + SENTENCE_REACH]
+    return _SENTENCE_END.split(before + match[0][0])[-1][:-1], _SENTENCE_END.split(after)[0]
+
+
+def _preposition(match: re.Match[str]) -> str:
+    return (match["preposition"] or "").lower()
+
+
+def _is_a_date(match: re.Match[str], before: str, after: str, follows_a_date: bool) -> bool:
+    """Not a word that looks like one ("sat", "may", "Jan", "the first"), and not a day of every week."""
+    preposition = _preposition(match)
+    sure = preposition not in ("", "for", "to", "from", "at", "over", "after")
+    opens_a_range = bool(re.match(rf" (?:{'|'.join(ENDS)}|on(?:wards?)?$)\b", after))
+    if name := (match["month"] or "").lower():
+        marked = match["part"] or match["stage"] or match["turn"] or match["month_year"]
+        if name == "may" and match["turn"] and match["month"].islower() and after:
+            return False
+        if marked or (preposition not in ("", "for") and name not in _ALSO_NAMES):
+            return True
+        return (sure and preposition != "on") or bool(preposition and (follows_a_date or opens_a_range))
+    if name := (match["weekday"] or "").lower():
+        if name in ("sat", "sun") and not (
+            (sure and preposition != "in") or match["which"] or re.match(r" (?:night|nite|morning|at \d|\d)", after)
+        ):
+            return False
+        return bool(match["which"] or match["week"]) or not is_weekly(before + match[0] + after)
+    if match["nth"] and not match["nth"][0].isdigit():
+        if match["nth"].lower() in ("first", "second", "third"):  # "not sold on the second"
+            sure = preposition in (*_DEADLINES, "until", "till", "til") or before.endswith("due ")
+        return sure or follows_a_date or (preposition == "from" and opens_a_range)
+    return not re.match(rf"may {ORDINAL}", match[0]) or not re.match(r" \w", after)
+
+
+def _is_ahead(match: re.Match[str], sentence: str, future: bool) -> bool:
+    if _preposition(match) == "since":
+        return False
+    return future or (bool(match["month"]) and looks_ahead(sentence))
+
+
+def _when(match: re.Match[str], said: date, future: bool) -> When:
+    first, grain = _resolve(match, said, future)
+    last, part = _last_day(first, grain), (match["part"] or match["stage"] or "").lower()
+    if part == "end":
+        first, grain = last, "day"
+    elif part and grain == "month":
+        first, last = (first + relativedelta(day=day) for day in _PARTS[part])
+        grain = "day" if first == last else "days"
+    elif match["through"]:
+        last = _nearest(first.replace(day=int(match["through"])), first, True, "month")
+    relative = not (match["numeric"] or match["absolute"] or match["month_year"])
+    return When(first, last, match.span(), _preposition(match), relative, grain)
+
+
+def _moved(when: When, shift: relativedelta) -> When:
+    first = when.first + shift
+    return replace(when, first=first, last=_last_day(first, "month") if when.grain == "month" else when.last + shift)
+
+
+def _has_year(match: re.Match[str]) -> bool:
+    return bool(match["year"] or match["month_year"] or match["numeric"]) or (
+        bool(match["absolute"]) and not match["day_and_month"]
+    )
+
+
+def _lacks_year(match: re.Match[str]) -> bool:
+    return bool(match["day_and_month"] or (match["month"] and not match["turn"])) and not _has_year(match)
+
+
+def _after(earlier: re.Match[str], anchor: When, match: re.Match[str], when: When, said: date, future: bool) -> When:
+    """A date takes the week, month or year that it lacks from the one before it: "Dec 23, back on the 28th"."""
+    between = match.string[earlier.end() : match.start()]
+    if _SENTENCE_END.search(between + match[0][0]) and not _RETURN.search(between):
+        return when
+    onward = when.preposition in ENDS or bool(_RETURN.search(between) or _JOINED.fullmatch(between))
+    onward = onward and not re.search(r"\b(?:moved?|changed?|pushed|brought)\b", match.string[: match.start()][-99:])
+    if match["nth"] and (onward or earlier["absolute"] or earlier["month"] or anchor.grain == "month"):
+        number = int(number_of(match["nth"]))
+        days = [day for n in (0, 1) if (day := anchor.first + relativedelta(months=n, day=number)).day == number]
+        if onward:
+            days = [day for day in days if day >= anchor.first]
+        elif number < anchor.first.day and when.preposition not in _DEADLINES:
+            days.sort(key=lambda day: abs(day - anchor.first))
+        carried = replace(when, first=days[0], last=days[0])
+    elif match["weekday"] and not (match["which"] or match["week"]) and onward and anchor.grain == "day":
+        day = anchor.first + relativedelta(days=1, weekday=when.first.weekday())
+        carried = replace(when, first=day, last=day)
+    elif _lacks_year(match) and (_has_year(earlier) or (onward and _lacks_year(earlier))):
+        years = [_moved(when, relativedelta(year=anchor.first.year + n)) for n in (0, 1)]
+        wraps = years[0].last < anchor.first and (onward or (years[1].first - anchor.first).days < 60)
+        carried = years[wraps]
+    else:
+        return when
+    return when if future and carried.last < said else carried
+
+
+def _before(match: re.Match[str], when: When, later: re.Match[str], anchor: When) -> When:
+    """A range may name its month or year only at its end: "from the 23rd to the 28th of December"."""
+    if not _JOINED.fullmatch(match.string[match.end() : later.start()]) or anchor.preposition not in ("", *ENDS):
+        return when
+    if match["nth"] and later["day_and_month"]:
+        months_back = int(when.first.day > anchor.first.day)
+        day = (anchor.first - relativedelta(months=months_back)).replace(day=when.first.day)
+        return replace(when, first=day, last=day)
+    if _lacks_year(match) and _has_year(later):
+        moved = _moved(when, relativedelta(year=anchor.first.year))
+        return moved if moved.first <= anchor.last else _moved(moved, relativedelta(years=-1))
+    return when
 
 
 def anchored(text: str, days: list[When]) -> str:
@@ -114,23 +241,19 @@ def _start(day: date, grain: str) -> date:
     return day + starts.get(grain, relativedelta())
 
 
-def _steps(count: int, unit: str) -> relativedelta:
-    days = {"day": 1, "week": 7, "fortnight": 14}.get(unit, 0)
-    return relativedelta(days=count * days, months=count * {"month": 1, "year": 12}.get(unit, 0))
-
-
 def _nearest(day: date, said: date, future: bool, unit: str) -> date:
     """A date without its year, or its month, is the next or the last such day."""
-    return day + _steps(1 if future and day < said else -1 if not future and day > said else 0, unit)
+    return day + length_of(1 if future and day < said else -1 if not future and day > said else 0, unit)
 
 
 def _resolve(match: re.Match[str], said: date, future: bool) -> tuple[date, str]:
     part = {name: value.lower() for name, value in match.groupdict().items() if value is not None}
     noon = datetime(said.year, said.month, said.day, 12)
     if text := part.get("absolute"):
-        day = parser.parse(re.sub(rf"^{_WEEKDAY},? |\bthe ", "", text), default=noon).date()
+        text = in_digits(part.get("day_and_month", text)).replace("the ", "") + part.get("year", "")
+        day = parser.parse(text, default=noon).date()
         close = abs((day - said).days) < 45  # "on 3 May", said a week after it, is not next year's
-        return (day if "year" in part or "-" in text or close else _nearest(day, said, future, "year")), "day"
+        return (day if _has_year(match) or close else _nearest(day, said, future, "year")), "day"
     if text := part.get("numeric"):
         if len(readings := {parser.parse(text, dayfirst=first).date() for first in (True, "." in text)}) > 1:
             raise ValueError("day or month first")
@@ -140,33 +263,36 @@ def _resolve(match: re.Match[str], said: date, future: bool) -> tuple[date, str]
             _NEAR.get(part["near"], 0) if "near" in part else 2 if "after" in part["beyond"] else -2
         ), "day"
     if name := part.get("weekday"):
-        return _weekday(_CALENDAR.weekday(name[:3]) or 0, part.get("which", ""), part.get("week"), said, future), "day"
-    if period := part.get("period"):
+        which = part.get("which", "last" if _preposition(match) == "since" else "")
+        return _weekday(_CALENDAR.weekday(name[:3]) or 0, which, part.get("week"), said, future), "day"
+    if period := unit_of(part.get("period", "")):
         shift = {"next": 1, "last": -1, "this past": -1}.get(part["shift"], 0)
         if period != "weekend":
-            return _start(said + _steps(shift, period), period), period
+            return _start(said + length_of(shift, period), period), period
         saturday = said + relativedelta(weekday=MO(-1)) + relativedelta(weekday=SA)
         return saturday + timedelta(7 * (shift or -(not future and saturday > said))), period
     if count := part.get("ahead") or part.get("count"):
-        unit = part.get("ahead_unit") or part["unit"]
+        unit = unit_of(part.get("ahead_unit") or part["unit"])
         if unit == "year" and ("few" in count or "couple" in count):
             raise ValueError("too vague to name a year")
         if "ahead" in part and not future:
             raise ValueError("a duration, as in 'read it in two days'")
-        number = (
-            int(count) if count.isdigit() else COUNTS.get(count, 2 if "couple" in count else 3 if "few" in count else 1)
-        )
+        number = count_of(count)
         grain = (
             unit if unit in ("month", "year") or (unit == "week" and ("few" in count or "couple" in count)) else "day"
         )
         return _start(
-            said + _steps(-number if part.get("direction") in ("ago", "back") else number, unit), grain
+            said + length_of(-number if part.get("direction") in ("ago", "back") else number, unit), grain
         ), grain
     if "nth" in part:
-        return _nearest(said.replace(day=int(part["nth"])), said, future, "month"), "day"
+        number, step = int(number_of(part["nth"])), 1 if future else -1
+        days = (said + relativedelta(months=step * n, day=number) for n in range(3))
+        return min(
+            (d for d in days if d.day == number and step * (d - said).days >= 0), key=lambda d: abs(d - said)
+        ), "day"
     month = date(int(part.get("month_year", said.year)), _CALENDAR.month(part["month"]) or 0, 1)
     turn = part.get("turn")
-    pivot = _start(said, "month") + _steps({"next": 1, "last": -1}.get(turn or "", 0), "month")
+    pivot = _start(said, "month") + length_of({"next": 1, "last": -1}.get(turn or "", 0), "month")
     return (
         month if "month_year" in part else _nearest(month, pivot, turn == "next" or (future and turn != "last"), "year")
     ), "month"

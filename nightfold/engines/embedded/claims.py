@@ -186,7 +186,7 @@ def _observation(claim: Tagged, message: Message, previous: Message | None, nth:
     days = _days(said, claim.label, message.day)
     habit = claim.label in ("plan", "state", "event") and not days and _HABIT.search(said)
     when = max(days, key=lambda found: found.first, default=None) if claim.label in _AHEAD else next(iter(days), None)
-    label, happens, expires = timed("fact" if habit else claim.label, when, message.day)
+    label, happens, expires = timed("fact" if habit else claim.label, when, message.day, said, claim.topic)
     amount = next(iter(find_amounts(said)), None) if label == "measure" else None
     label = "event" if label == "measure" and not amount else label
     if (

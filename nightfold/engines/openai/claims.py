@@ -10,7 +10,7 @@ from nightfold.engines.openai.guards import is_sound, located, particulars, read
 from nightfold.engines.openai.prompts import Claim, Conversation
 from nightfold.engines.openai.transcript import Talk
 from nightfold.language.amounts import unit_named
-from nightfold.language.dates import When, anchored, find_days
+from nightfold.language.dates import When, anchored, days_named, find_days
 from nightfold.language.phrases import words
 from nightfold.language.vocabulary import ATTRIBUTES, STOP_WORDS, TOPICS
 from nightfold.model import USER, Message, Observation, Source, Stance, observation_id
@@ -83,7 +83,7 @@ class Evidence:
         if not (sources := self._sources(message, needed, about)):
             return None
         label = "event" if label == "measure" and value is None else label
-        label, text, happens, expires = _dated(label, text, claim.when, quote, message)
+        label, text, happens, expires = _dated(label, text, claim.when, quote, message, claim.topic)
         topic = claim.topic if claim.topic in TOPICS.keys() - {FINDINGS} or claim.topic in ATTRIBUTES else "general"
         if topic in ATTRIBUTES and label not in ("fact", "over", "forget"):
             topic = ATTRIBUTES[topic].topic
@@ -138,25 +138,25 @@ def _when(phrase: str, quote: str, message: Message, future: bool) -> When | Non
     """The model only points at the words, or translates them: a day that it worked out is not used."""
     vouched = terms(message.text)
     honest = phrase and all(need & vouched for need in particulars(phrase.lower()))
-    given = find_days(f"in {phrase.removeprefix('within ')}", message.day, future=future) if honest else []
+    given = days_named(phrase, quote, message.day, future=future) if honest else []
     written = {when.first for when in find_days(message.text[:2000], message.day, future=future)}
     if phrase and written.isdisjoint(when.first for when in given):
-        given = find_days(quote, message.day, future=future) or given
+        given = days_named(quote, quote, message.day, future=future) or given
     return (max(given, key=lambda when: when.first) if future else given[0]) if given else None
 
 
 def _dated(
-    label: str, text: str, phrase: str, quote: str, message: Message
+    label: str, text: str, phrase: str, quote: str, message: Message, topic: str
 ) -> tuple[str, str, date | None, date | None]:
     """The label and the text as the calendar has them, the day it happens, and the day it expires."""
     if label in _TIMELESS:
-        return label, text, None, None
+        return label, text, None, timed(label, None, message.day, quote, topic)[2]
     day, task = message.day, KINDS[label] == "task"
     future = task or label in ("plan", "state", "decision")
     when = _when(phrase[:100] or text * (label != "fact"), quote, message, future)
     if when and label == "fact" and not when.relative:  # a birthday does not happen once
         when = None
-    if when and (named := find_days(text, day, future=future)):
+    if when and (named := find_days(text, day, future=future or when.first > day)):
         text = anchored(text, named)
     elif when and not task and label != "state":
         span = {"day": f"{when.first}", "month": f"{when.first:%Y-%m}", "year": f"{when.first:%Y}"}
@@ -164,5 +164,5 @@ def _dated(
         text = f"{sentence} ({span.get(when.grain, f'{when.first} – {when.last}')}){text[len(sentence) :]}"
     if when and label in ("event", "plan") and not when.first <= day <= when.last:
         label = "plan" if when.first > day else "event"
-    label, happens, expires = timed(label, when, day)
+    label, happens, expires = timed(label, when, day, quote, topic)
     return label, text, happens, expires

@@ -10,7 +10,8 @@ from lemminflect import getAllLemmas
 from nicknames import NickNamer
 
 from nightfold.errors import AnswerError
-from nightfold.language.dates import COUNTS
+from nightfold.language.amounts import find_amounts
+from nightfold.language.numbers import in_digits
 from nightfold.language.phrases import words
 from nightfold.language.vocabulary import CHATTER
 from nightfold.redact import redact
@@ -62,8 +63,8 @@ def terms(text: str) -> set[str | float]:
     """All the words and numbers that a text can vouch for."""
     said = words(text)
     found: set[str | float] = {word[:n] for word in said for n in (3, 4, STEM)}
-    found |= {float(COUNTS[word]) for word in said if word in COUNTS}
-    return found.union(*_numbers(text), map(float, re.findall(r"\d+", text)))
+    found |= {amount.value for amount in find_amounts(text)}
+    return found.union(*_numbers(text), map(float, re.findall(r"\d+", f"{text} {in_digits(text)}")))
 
 
 def stems(text: str) -> list[set[str | float]]:
