@@ -254,3 +254,8 @@ def test_what_is_due_before_a_month_is_due_as_the_month_before_ends():
 def test_a_part_of_a_month_is_written_no_more_exactly_than_it_was_said():
     text = "moving in mid-july"
     assert anchored(text, find_days(text, WEDNESDAY, future=True)) == "moving in mid July 2026"
+
+
+def test_a_pause_ends_nothing_and_lasts_as_long_as_was_said():
+    assert timed("over", None, WEDNESDAY, "no swimming for two weeks", "fitness") == ("state", None, date(2026, 6, 18))
+    assert timed("over", None, WEDNESDAY, "haven't swum for two years", "fitness") == ("over", None, None)

@@ -35,6 +35,8 @@ def timed(label: str, when: When | None, today: date, text: str, topic: str) -> 
     """The label as its date settles it, the day it happens, and the day it expires. `text` is the statement."""
     if when and label in ("event", "plan") and not when.first <= today <= when.last:
         label = "plan" if when.first > today else "event"
+    if label == "over" and (pause := find_duration(text)) and pause.from_now:
+        label = "state"  # what is paused has not ended
     happens = today if label == "measure" else None
     if when and KINDS[label] == "task":
         due = (
