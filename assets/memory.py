@@ -76,7 +76,7 @@ def plan(context: dg.OpExecutionContext, home: HomeResource) -> Iterator[dg.Dyna
 
 
 @dg.op(
-    description="For each of the shard's users: observes, judges, folds, renders and commits their days.",
+    description="For each of the shard's users: observes, reconciles, renders and commits their days.",
     retry_policy=dg.RetryPolicy(max_retries=2),  # for a killed process: a user's own failure never raises
 )
 def fold_users(

@@ -1,4 +1,4 @@
-"""The values that flow through nightfold: message, observation, verdict, digest, fact, hit."""
+"""The values that flow through nightfold: message, observation, resolution, digest, fact, hit."""
 
 import base64
 import hashlib
@@ -18,10 +18,9 @@ State = Literal["pending", "in progress", "done"]
 # How a statement bears on an earlier one. It `outdates` what surely stops holding as a consequence, `doubts` what
 # probably does, and `amends` what it takes a detail from. Only a person `strikes` a statement, as never having been
 # true, or `rewords` a past one.
-Relation = Literal[
-    "unrelated", "repeats", "replaces", "ends", "completes", "outdates", "doubts", "amends", "strikes", "rewords"
-]
+Relation = Literal["repeats", "replaces", "ends", "completes", "outdates", "doubts", "amends", "strikes", "rewords"]
 Link = tuple[str, Relation]  # to an earlier observation, by its id
+Stage = Literal["observe", "reconcile"]  # at which an engine is asked
 Weight = Literal["central", "ordinary", "minor"]
 Author = Literal["user", "assistant", "contact", "pasted"]  # whose words a claim rests on
 # What a request to forget takes in, besides the facts that it is linked to: its `topic`, its `subject`, or everything.
@@ -61,6 +60,7 @@ class Message(Struct, frozen=True, gc=False):
     text: str  # redacted, with attachments' text on lines of their own
     speaker: str = ""
     channel: str = "chat"
+    project: str = ""  # the project or code repo that it was said in
 
     @property
     def day(self) -> date:
@@ -85,7 +85,7 @@ class Verdict(Struct, frozen=True, array_like=True):
 
 
 class Observation(Struct, frozen=True, omit_defaults=True, gc=False):
-    """A typed claim and its evidence. It knows nothing of memory."""
+    """A typed claim and its evidence. It is made blind to memory, and then reconciled."""
 
     id: str
     time: datetime
@@ -112,6 +112,12 @@ class Observation(Struct, frozen=True, omit_defaults=True, gc=False):
     targets: tuple[Link, ...] = ()  # given by a person; such an observation is never reconciled
     author: Author = "user"
     covers: Coverage = "facts"
+    project: str = ""  # the only project in which it holds
+    # These come from its Resolution.
+    amended: str = ""
+    workstream: str = ""
+    closes: bool = False
+    weight: Weight = "ordinary"
 
     @property
     def day(self) -> date:
@@ -131,6 +137,7 @@ class Resolution(Struct, frozen=True, omit_defaults=True):
     amended: str = ""  # its text with what the facts that it `amends` fill in
     subject: str = ""  # the name of whom it is about, or USER, where memory knows better than the observation
     relation: str = ""
+    org: bool = False
     workstream: str = ""  # the name of the project that it belongs to
     closes: bool = False  # it says that the project is over
     weight: Weight = "ordinary"
@@ -155,14 +162,6 @@ class Digest(Struct, frozen=True, omit_defaults=True):
     speakers: tuple[str, ...] = ()
     remarks: tuple[Remark, ...] = ()
     observations: tuple[str, ...] = ()
-
-
-class Sentence(Struct, frozen=True):
-    """A line of the profile that a model wrote, shown for as long as all the facts it rests on are current."""
-
-    section: str
-    text: str
-    facts: tuple[str, ...]
 
 
 @dataclass(frozen=True, slots=True)
@@ -190,6 +189,10 @@ class Fact:
     replaced: tuple[str, ...] = ()  # the texts of the facts that it took over from
     aliases: tuple[str, ...] = ()
     observations: tuple[str, ...] = ()  # any of these ids finds the fact
+    project: str | None = None  # the only project in which it holds
+    workstream: str | None = None  # the name of the undertaking that it is part of
+    weight: Weight = "ordinary"
+    doubt: str | None = None  # the later statement after which it may no longer hold
 
 
 @dataclass(frozen=True, slots=True)
@@ -208,7 +211,7 @@ class Hit:
 class Call(Struct, frozen=True):
     """One request to a paid model, as the API reported it."""
 
-    stage: Literal["observe", "judge", "profile"]
+    stage: Stage
     model: str
     ok: bool
     seconds: float

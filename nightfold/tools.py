@@ -270,5 +270,5 @@ def _move(memory: Memory, name: str, to: str, note: str) -> Todo:
         raise InputError(f"{task.id} is no open todo: it is a {task.kind}, and {task.status}")
     if task.state != to or (note and to != "done"):
         with memory.user.store() as store:
-            statements.move_todo(memory.user, store, task, to, note)
+            statements.move_todo(store, task, to, note)
     return _todo(memory, task.id)

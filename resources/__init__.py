@@ -17,7 +17,7 @@ class HomeResource(dg.ConfigurableResource[Home]):
 
 
 class EngineResource(dg.ConfigurableResource[Engine]):
-    """Observes messages and judges pairs of observations."""
+    """Observes messages and reconciles them with what is known."""
 
     home: HomeResource
 

@@ -59,7 +59,7 @@ def pending_sensor(job: Any, settings: Settings, first_day: date) -> dg.SensorDe
         if _busy(context, opened, CONSOLIDATE, {UNATTENDED: "true"}):
             return dg.SkipReason("A run is under way.")
         scope, work = unattended(opened)
-        waited = (opened.pending.waited(key, day) for key, days in work.items() for day in days)
+        waited = (seconds for key, seconds in opened.pending.waited().items() if key in work)
         if not any(seconds >= opened.settings.gather_seconds * opened.settings.paid for seconds in waited):
             old = backlog(opened, opened.pending.due())
             return dg.SkipReason(f"{old} old user-days wait for a backfill." if old else "Nothing is pending.")

@@ -23,7 +23,7 @@ def fixture(name):
 
 def stored(home, user="ada"):
     with home.user(user).store() as store:
-        return store.messages(order="at, seq")
+        return store.messages()
 
 
 def texts(home, user="ada"):

@@ -1,6 +1,6 @@
 """A chat completions server on loopback that holds requests to the API's rules, and answers or fails as a test says.
 
-Unless told otherwise it does as the text says: `words {kind=like; about=jazz}` is a claim that quotes those words, with
+Unless told otherwise it does as the text says: `words {kind=like; about=jazz}` is a claim in those words, with
 the fields given. Of two statements that start with the same word, the later replaces the earlier.
 """
 
@@ -14,7 +14,6 @@ KEY = "test-key"
 KEYWORDS = {"type", "properties", "required", "additionalProperties", "items", "enum", "description"}
 PARAMETERS = {"model", "messages", "response_format", "max_completion_tokens", "reasoning_effort", "store"}
 PARAMETERS |= {"service_tier", "prompt_cache_options"}
-BLANK = dict.fromkeys(["about", "topic", "who", "relation", "when", "amount"], "") | {"org": False, "aliases": []}
 
 
 def schema_faults(schema, depth=0):
@@ -48,31 +47,28 @@ def completion(content, finish="stop", refusal=None, **fields):
     return 200, {"id": "c", "object": "chat.completion", "created": 0, "model": "m", "choices": [choice]} | fields, {}
 
 
-def claim(line, quote, **fields):
-    return BLANK | {"line": line, "quote": quote, "kind": "fact", "text": quote} | fields
+def claim(line, text, kind="fact", topic="", about="", **options):
+    text = text.replace(about, f"{{{about}}}", 1) if about else text
+    return "|".join([str(line), kind, topic, text, *(f"{name}={value}" for name, value in options.items())])
 
 
 def observed(*claims, summary=""):
-    return completion({"conversations": [{"id": 1, "summary": summary, "claims": list(claims)}]})
+    return completion({"lines": [f"1|title||{summary}", *claims]})
 
 
 def as_the_text_says(stage, text):
-    if stage == "profile":
-        return {"lines": []}
-    if stage == "judge":
-        first = dict(re.findall(r"^(\d+) (\S+)", text, re.MULTILINE))
-        asked = [(n, e) for n, listed in re.findall(r"^(\d+) .* < ([\d ]+)$", text, re.M) for e in listed.split()]
-        pairs = [(int(n), int(e)) for n, e in asked if first[n] == first[e]]
-        return {"links": [{"later": n, "earlier": e, "verdict": "replaces"} for n, e in pairs]}
-    conversations = []
-    for number, lines in re.findall(r"^#(\d+).*((?:\n[^#].*)*)", text, re.MULTILINE):
-        claims = [
-            claim(int(line), quote, **dict(item.split("=", 1) for item in fields.split("; ") if item))
-            for line, said in re.findall(r"^(\d+) [^:]*: (.*)", lines, re.MULTILINE)
-            for quote, fields in re.findall(r"(\w[^{}.]*\.) \{(.*?)\}", said)
-        ]
-        conversations.append({"id": int(number), "summary": "", "claims": claims})
-    return {"conversations": conversations}
+    if stage == "reconcile":
+        first = re.findall(r"^(\d+) (\S+)", text, re.MULTILINE)
+        return {
+            "lines": [f"{n}|replaces {e}" for n, word in first for e, same in first if word == same and int(e) < int(n)]
+        }
+    lines = [f"{n}|title||" for n in re.findall(r"^#.*(?:\n\D.*)*\n(\d+) ", text, re.MULTILINE)]
+    lines += [
+        claim(line, quote, **dict(item.split("=", 1) for item in fields.split("; ") if item))
+        for line, said in re.findall(r"^(\d+) [^:]*: (.*)", text, re.MULTILINE)
+        for quote, fields in re.findall(r"(\w[^{}.]*\.) \{(.*?)\}", said)
+    ]
+    return {"lines": lines}
 
 
 class Server(ThreadingHTTPServer):

@@ -117,7 +117,7 @@ def test_what_was_told_stays_when_a_crash_leaves_the_index_behind(memory, run):
 def test_a_correction_that_waits_for_a_run_replaces_the_profile_line(memory):
     oslo = next(fact for fact in memory.facts() if "Oslo" in fact.text)
     with memory.user.store() as store, memory.reader.view() as view:
-        statements.correct(memory.user, store, oslo, view.index.observations("id = ?", oslo.id)[0], "I live in Bergen.")
+        statements.correct(store, oslo, view.index.observations([oslo.id])[0], "I live in Bergen.")
     block = memory.context(conversation="2026-03-01")
     assert "Bergen" in under("Life context", block)
     assert "Oslo" not in block

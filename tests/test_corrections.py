@@ -163,16 +163,16 @@ def test_a_file_of_somebody_elses_is_named_and_left_alone(memory, run, say, home
 
 @pytest.mark.parametrize("topic", ["dining", "music"])
 def test_an_edit_made_during_a_run_is_taken_in_by_the_next(memory, run, say, engine, monkeypatch, topic):
-    judge = engine.judge
+    reconcile = engine.reconcile
 
-    def meanwhile(pairs, meter):
+    def meanwhile(working_set, meter):
         monkeypatch.undo()
         edit(memory, DINING, "- Loves curry.", "- Loves green curry.")
-        return judge(pairs, meter)
+        return reconcile(working_set, meter)
 
     say("2026-05-01", f"Loves red curry paste. {{kind=preference; about=paste; stance=like; topic={topic}}}")
     with monkeypatch.context() as monkeypatch:
-        monkeypatch.setattr(engine, "judge", meanwhile)
+        monkeypatch.setattr(engine, "reconcile", meanwhile)
         run()
     run()
     assert {"Loves green curry.", "Loves red curry paste."} <= set(current(memory))

@@ -100,16 +100,16 @@ def test_a_backup_without_what_is_derived_restores_elsewhere(user, home, tmp_pat
 
 def test_the_manuals_backup_is_safe_during_a_run_and_restores(user, home, tmp_path, monkeypatch, run, engine, cli):
     script = re.search(r"```sh\n(# Back up.*?)```", MANUAL.read_text(), re.DOTALL)[1]
-    judge, backup = engine.judge, tmp_path / "backup"
+    reconcile, backup = engine.reconcile, tmp_path / "backup"
 
-    def meanwhile(pairs, meter):
+    def meanwhile(working_set, meter):
         if not backup.exists():
             subprocess.run(["sh", "-ec", script], env=os.environ | {"BACKUP": str(backup)}, check=True)
-        return judge(pairs, meter)
+        return reconcile(working_set, meter)
 
     correct(user, Memory("ada").facts()[0].id, "I keep bees")
     Intake(user).add(life(5, 3))
-    engine.judge = meanwhile
+    engine.reconcile = meanwhile
     run()
     monkeypatch.setenv("NIGHTFOLD_HOME", str(backup))
     cli("doctor", "--rewrite")
@@ -150,12 +150,12 @@ def test_doctor_writes_a_lost_repo_again_only_when_told_to(user, cli):
 
 def test_a_newer_format_is_refused_by_name(user, home, cli, run, say):
     settings = user.repo / ".nightfold" / "settings.json"
-    settings.write_text(settings.read_text().replace('"format": 1', '"format": 2'))
+    settings.write_text(settings.read_text().replace('"format": 2', '"format": 3'))
     say("2026-07-01", "Hello.")
     run(fails=True)
-    assert f"{user.repo} has format 2" in cli("status", "--check", code=1).output
+    assert f"{user.repo} has format 3" in cli("status", "--check", code=1).output
     stamp = home.path / "home.json"
-    stamp.write_text(stamp.read_text().replace('"format": 1', '"format": 7'))
+    stamp.write_text(stamp.read_text().replace('"format": 2', '"format": 7'))
     assert f"{home.path} has format 7" in cli("facts", "ada", code=1).output
 
 
@@ -218,7 +218,7 @@ def test_a_damaged_stamp_and_unusable_arguments_are_named(user, home, cli):
 
 
 @pytest.mark.parametrize("zone", ["Pacific/Kiritimati", "Pacific/Pago_Pago"])
-def test_a_run_leaves_one_marker_for_the_next_expiry_and_no_other(home, say, run, zone):
+def test_a_run_leaves_one_flag_for_the_next_expiry_and_no_other(home, say, run, zone):
     configure(home, "ada", timezone=zone)
     today = datetime.now(ZoneInfo(zone)).date()
     for n in (0, 1):
@@ -227,10 +227,6 @@ def test_a_run_leaves_one_marker_for_the_next_expiry_and_no_other(home, say, run
     note = home.user("ada").repo / Memory("ada").facts()[0].path
     note.write_text(note.read_text().replace("# General", "# General\n- [ ] Buy pencils"))
     run()
-    (marker,) = home.path.glob("pending/*/*")
-    assert home.pending.due() == {}
-    assert (
-        datetime.fromtimestamp(float(marker.read_text()), ZoneInfo(zone))
-        .isoformat()
-        .startswith(f"{today + timedelta(1)}T00:00")
-    )
+    assert len(list(home.path.glob("pending/*/*"))) == 1 and home.pending.due() == {}
+    with home.user("ada").store() as store:
+        assert store.next_expiry.astimezone(ZoneInfo(zone)).isoformat().startswith(f"{today + timedelta(1)}T00:00")

@@ -66,7 +66,7 @@ def test_a_plan_expires_on_a_day_without_messages(say, run, home):
     assert home.pending.due() == {}
 
 
-def test_a_task_progresses_finishes_and_reopens(say, run):
+def test_a_task_progresses_finishes_and_may_come_up_again(say, run):
     say("2026-03-02", f"{PASSPORT} && Needs to file taxes. {{kind=task; about=taxes; topic=admin; happens=2026-03-03}}")
     say("2026-03-05", "Has the passport photos. {kind=task; about=passport; started=true}")
     run()
@@ -79,8 +79,10 @@ def test_a_task_progresses_finishes_and_reopens(say, run):
     assert memory.fact(overdue.id).path == "workstreams/active/admin.md"
     say("2026-04-01", PASSPORT)
     run()
-    assert (memory.fact(task.id).state, memory.fact(task.id).until) == ("pending", None)
-    assert "workstreams/completed/admin.md" not in notes(memory.path)
+    assert [(todo.title, todo.state) for todo in memory.todos(history=True) if todo.id != overdue.id] == [
+        (task.text, "pending"),
+        (task.text, "done"),
+    ]
 
 
 def test_one_person_under_relation_name_and_nickname_but_never_by_spelling(say, run):
@@ -179,8 +181,8 @@ def test_digests_and_timeline_tell_the_day(say, run):
         "Identifiers: AB-12345",
     ):
         assert line in digest
-    assert "  - Heartbeat found: The parcel AB-12345 is delayed." in found["timeline/daily/2026-03-02.md"]
-    assert "## Decisions\n- 2026-03-02: Chose Postgres." in found["timeline/weekly/2026-W10.md"]
+    assert "2026-03-02.md): The parcel AB-12345 is delayed\n" in found["timeline/daily/2026-03-02.md"]
+    assert "## Main events\n- 2026-03-02: Chose Postgres." in found["timeline/weekly/2026-W10.md"]
     assert git(memory.path, "log", "--format=%B").strip().splitlines() == [
         "2026-03-02: 2 conversations, 1 added",
         "",

@@ -29,9 +29,9 @@ LOG = [
 
 
 class Cities(Scripted):
-    def judge(self, pairs, meter):
-        moves = {(a.id, b.id): "replaces" for a, b in pairs if a.topic == b.topic == "city" and a.about != b.about}
-        yield next(super().judge(pairs, meter)) | moves
+    def relation(self, earlier, later):
+        moved = earlier.topic == later.topic == "city" and earlier.about != later.about
+        return "replaces" if moved else super().relation(earlier, later)
 
 
 @pytest.fixture

@@ -31,7 +31,9 @@ def test_a_run_holds_its_lock_while_it_works(home, say, cli, monkeypatch):
     say("2026-01-10", "I live in Oslo.")
     monkeypatch.setattr("nightfold.sensors.history.SILENCE", -1)
     ticks = []
-    monkeypatch.setattr("nightfold.consolidate.run.settle", lambda *_, **__: ticks.append(tick(home, "run_history")))
+    monkeypatch.setattr(
+        "nightfold.consolidate.outbox.Outbox.deliver", lambda *_, **__: ticks.append(tick(home, "run_history"))
+    )
     cli("run")
     assert ticks[0].skip_message.startswith("Found 0 killed runs")
     assert not list(home.path.glob("locks/runs/*"))

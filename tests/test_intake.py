@@ -7,6 +7,7 @@ from importing import native, stored, texts
 from nightfold.forget.erase import Selection, forget
 from nightfold.ingest.intake import Intake
 from nightfold.log import Line
+from nightfold.settings import UserSettings
 from nightfold.storage.home import Home
 
 
@@ -17,7 +18,7 @@ def add(home):
 
 def set_zones(home, *zones):
     with home.user("ada", create=True).store() as store:
-        store.set("settings", {"zones": zones})
+        store.settings = UserSettings(zones=zones)
 
 
 def days(home):

@@ -42,7 +42,7 @@ def test_a_passing_fault_is_retried_and_each_try_is_in_the_ledger(say, run, serv
     server.next = [error(status)] * 2
     run()
     assert texts() == ["Keeps bees."]
-    assert [(call["ok"], call["cost"] > 0) for call in calls(home)] == [(False, False), (False, False), (True, True)]
+    assert [(call["ok"], call["cost"] > 0) for call in calls(home)] == [(False, False)] * 2 + [(True, True)] * 2
 
 
 def test_it_waits_as_long_as_the_server_asks(say, run, server, monkeypatch):
@@ -91,7 +91,7 @@ UNUSABLE = {
     "empty": completion(" "),
     "not the JSON": completion("Sure! Here is"),
     "JSON that": completion({}),
-    "covers none": completion({"conversations": []}),
+    "covers none": completion({"lines": []}),
     "repeats itself": observed(*[claim(1, "Keeps bees.")] * 9),
     "far longer": observed(summary="bee " * 40_000),
     "does not fit": completion("{", finish="length"),
@@ -125,10 +125,10 @@ def test_a_conversation_that_the_answer_passes_over_is_asked_again(say, run, ser
     assert "bees" not in server.texts("observe")[1]
 
 
-def test_a_failure_in_judging_does_not_pay_for_observing_again(say, run, server):
+def test_a_failure_in_reconciling_does_not_pay_for_observing_again(say, run, server):
     say("2026-01-10", "Lives in Oslo. {topic=city}")
     say(DAY, "Lives in Bergen. {topic=city}")
-    server.rule = lambda stage, text: completion("no") if stage == "judge" else None
+    server.rule = lambda stage, text: completion("no") if stage == "reconcile" and "Bergen" in text else None
     run(fails=True)
     assert texts() == ["Lives in Oslo."]
     server.rule = lambda *_: None
@@ -171,7 +171,7 @@ def test_a_model_that_does_not_reason_is_sent_no_reasoning_parameter(say, run, s
 
 def test_without_usage_the_tokens_are_counted_here_so_that_the_caps_still_bind(say, run, server, home):
     say(DAY, "Is a beekeeper.")
-    server.next = [completion({"conversations": [{"id": 1, "summary": "", "claims": []}]}, usage=None)]
+    server.next = [completion({"lines": ["1|title||"]}, usage=None)]
     run()
     (call,) = calls(home)
     assert call["ok"] and call["prompt_tokens"] > 500 and call["cost"] > 0

@@ -64,7 +64,7 @@ def test_whatever_a_weak_model_says_the_invariants_hold(llama, home, say):
     assert ledger.query("SELECT count(*) AS n FROM calls WHERE ok AND prompt_tokens > 0")[0]["n"]
     with user.store() as store:
         assert report.days | store.waiting().keys() >= set(store.days())  # each day is committed or still waits
-        for o in store.observations("1"):
+        for o in store.observations(store.edition):
             role, text = said[o.sources[0].message]
             assert role == "user" and (o.quote in text or "[" in o.quote)
     assert not report.failed or "model" in user_status(user, []).cause

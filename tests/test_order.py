@@ -12,7 +12,7 @@ from scripted import Scripted
 from nightfold import Memory
 from nightfold.admin.doctor import examine
 from nightfold.consolidate.run import consolidate
-from nightfold.ingest.intake import Intake, request_run
+from nightfold.ingest.intake import Intake
 from nightfold.notes import layout
 from nightfold.storage.home import Home
 
@@ -51,33 +51,35 @@ def test_any_order_of_arrival_gives_the_same_files(tmp_path, monkeypatch, seed):
 
 
 def test_a_rerun_asks_nothing_and_commits_nothing(home, engine, run):
-    user = home.user("ada", create=True)
+    user, engine.free = home.user("ada", create=True), False
     Intake(user).add(life(1))
     run()
-    head, asked = git(user.repo, "rev-parse", "HEAD"), (len(engine.observed), len(engine.judged))
+    head, asked = git(user.repo, "rev-parse", "HEAD"), (len(engine.observed), len(engine.shown))
     Intake(user).add(life(1))
     assert home.pending.due() == {}
     with user.store() as store, store.transaction():
-        request_run(user, store, store.days())
+        store.wait(store.days())
     run()
-    assert (git(user.repo, "rev-parse", "HEAD"), (len(engine.observed), len(engine.judged))) == (head, asked)
+    assert (git(user.repo, "rev-parse", "HEAD"), (len(engine.observed), len(engine.shown))) == (head, asked)
 
 
-def test_a_late_log_appends_a_commit_and_does_not_beat_a_newer_statement(say, run, engine, home):
+@pytest.mark.parametrize("free", [True, False])
+def test_a_late_log_appends_commits_and_does_not_beat_a_newer_statement(say, run, engine, home, free):
+    engine.free = free
     say("2026-04-02", "Lives in Bergen. {about=home; topic=city}")
     say("2026-04-05", "Likes jazz. {kind=preference; about=jazz; stance=like}")
     run()
     memory = Memory("ada")
     head, shown = git(memory.path, "rev-parse", "HEAD"), memory.facts()[0].id
-    engine.observed.clear(), engine.judged.clear()
+    engine.observed.clear(), engine.shown.clear()
     say("2026-01-10", "Lives in Oslo. {about=home; topic=city}")
     say("2026-03-10", "Lives in Bergen. {about=home; topic=city}")
     run()
-    assert git(memory.path, "rev-parse", "HEAD~2") == head
+    assert head.strip() in git(memory.path, "rev-list", "HEAD~2")
     assert [(f.text, f.status, f.until) for f in memory.facts(history=True)][:2] == [
         ("Lives in Oslo.", "superseded", date(2026, 3, 10)),
         ("Lives in Bergen.", "current", None),
     ]
     assert memory.fact(shown).since == date(2026, 3, 10)
     assert len(engine.observed) == 2
-    assert all(earlier.day < date(2026, 4, 1) for earlier, _ in engine.judged)
+    assert free or len(engine.shown) <= 4  # each late day, and one more for each

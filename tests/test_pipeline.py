@@ -1,7 +1,6 @@
 """The command line and Dagster, with the embedded engine."""
 
 import json
-import os
 import re
 from datetime import UTC, date, datetime, timedelta
 
@@ -118,7 +117,8 @@ def test_a_failing_user_is_retried_then_parked_and_stops_nobody_else(home, say, 
 def test_work_that_waits_too_long_fails_the_status_check(home, say, cli):
     say("2026-01-10", "Hello.")
     cli("status", "--check")
-    os.utime(next(home.path.glob("pending/*/*")), (0, datetime.now(UTC).timestamp() - 30 * 3600))
+    with home.user("ada").store() as store:
+        store.rows("UPDATE waiting SET since = since - 30 * 3600")
     assert "waited for 30 hours" in cli("status", "--check", code=1).output
 
 

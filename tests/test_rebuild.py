@@ -84,7 +84,7 @@ def test_corrections_and_erasures_are_kept(ada, rebuild, say, run, cli, home, se
     cli("correct", "ada", ids["snake"])
     cli("correct", "ada", ids["work"], "Works at Globex.")
     cli("forget", "ada", "--fact", ids["home city"], "--yes")
-    other_words = claim(1, "pet snake. {about", text="Has a snake.")
+    other_words = claim(1, "Has a snake.")
     server.rule = lambda stage, text: observed(other_words) if stage == "observe" and "snake" in text else None
     rebuild("ada")
     assert texts() == ["Keeps bees.", "Works at Globex."]
@@ -100,9 +100,9 @@ def test_what_is_said_and_corrected_while_it_runs_is_kept(ada, rebuild, say, run
     def meanwhile(stage, text):
         if "passport" in text and stage == "observe":
             with user.store() as store:
-                move_todo(user, store, task, "done")
+                move_todo(store, task, "done")
             say("2026-06-01", "Plays chess. {about=chess}")
-            return observed(claim(1, "the passport", kind="task", text="Get a passport."))
+            return observed(claim(1, "Get a passport.", kind="task"))
         return None
 
     server.rule = meanwhile

@@ -106,7 +106,7 @@ def test_the_message_that_ended_a_fact_outranks_the_one_that_stated_it(tell, mem
 def test_a_struck_claim_is_no_fact_and_its_message_is_marked(tell, memory, run, consolidated):
     tell("Plays the oboe. {about=oboe}")
     with memory.user.store() as store:
-        strike(memory.user, store, memory.facts()[0].observations)
+        strike(store, memory.facts()[0].observations)
     if consolidated:
         run()
     hits = memory.search("oboe", history=True)

@@ -101,7 +101,7 @@ def test_a_todo_is_added_started_and_finished_at_once_and_reaches_git_with_the_r
     assert use("start_todo", id=added["id"], note="Asked for prices")["state"] == "in progress"
     assert [todo["owner"] for todo in use("todos")] == ["assistant", "user"]
     assert use("finish_todo", id=added["id"]) == use("finish_todo", id=added["id"])
-    assert [item["effect"] for item in use("why", id=added["id"])["evidence"]] == ["states", "repeats", "ends"]
+    assert [item["effect"] for item in use("why", id=added["id"])["evidence"]] == ["states", "repeats", "completes"]
     before = use("todos", history=True)
     assert not any("ferry" in text for text in notes(memory.path).values())
     run()

@@ -12,11 +12,12 @@ from pathlib import Path
 import dagster as dg
 
 from nightfold.encoder import load_encoder
-from nightfold.engines import Meter, Pair, Reading, Verdicts
+from nightfold.engines import Meter, Reading
 from nightfold.engines.embedded.engine import EmbeddedEngine
-from nightfold.model import Episode
+from nightfold.model import Episode, Resolution
 from nightfold.pipelines.building import build
 from nightfold.pipelines.launch import instance_of
+from nightfold.reconcile.working_set import WorkingSet
 from nightfold.resources import HomeResource
 from nightfold.storage.home import Home
 from nightfold.storage.repo import MAIN
@@ -57,9 +58,9 @@ class _Clocked(EmbeddedEngine):
         self.cpu += timed(partial(answers.extend, super().observe(episodes, meter))).cpu
         return iter(answers)
 
-    def judge(self, pairs: Sequence[Pair], meter: Meter) -> Iterator[Verdicts]:
-        answers: list[Verdicts] = []
-        self.cpu += timed(partial(answers.extend, super().judge(pairs, meter))).cpu
+    def reconcile(self, working_set: WorkingSet, meter: Meter) -> Iterator[Resolution]:
+        answers: list[Resolution] = []
+        self.cpu += timed(partial(answers.extend, super().reconcile(working_set, meter))).cpu
         return iter(answers)
 
 

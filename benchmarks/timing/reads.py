@@ -96,7 +96,7 @@ def reads(bench: Bench) -> Iterator[str]:
     ]
     for home, user, queries in sizes:
         with home.user(user).store() as store:
-            yield f"a user with {store.one('SELECT count(*) FROM messages'):,} messages"
+            yield f"a user with {store.count_messages():,} messages"
         for name, seconds in (table := dict(_table(home, user, queries))).items():
             yield f"  {name:13}" + "".join(f"{read:>9} {taken * 1000:6.1f} ms" for read, taken in seconds.items())
         if bench.mem0 and home is small:

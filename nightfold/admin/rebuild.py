@@ -11,23 +11,22 @@ from datetime import date
 import git
 from msgspec.structs import replace as amended
 
-from nightfold.consolidate import commit as landing
-from nightfold.consolidate.advance import Advance
-from nightfold.consolidate.answers import Answers
 from nightfold.consolidate.estimate import Estimate, Estimator
-from nightfold.consolidate.run import settle
-from nightfold.consolidate.writer import Writer, writing
+from nightfold.consolidate.observe import observe
+from nightfold.consolidate.reconcile import reconcile
+from nightfold.consolidate.steps import StepBuilder
+from nightfold.consolidate.writer import Writer, open_writer
 from nightfold.engines import Engine
 from nightfold.errors import HaltError, NightfoldError
-from nightfold.ingest.intake import request_run
 from nightfold.model import Fact
 from nightfold.settings import Settings
-from nightfold.storage.disk import AMONG, as_json, write_atomically
+from nightfold.storage import checkout
+from nightfold.storage.answers import STATED
+from nightfold.storage.disk import write_atomically
 from nightfold.storage.home import Home, User
 from nightfold.storage.index import Index
-from nightfold.storage.pending import latest_day
 from nightfold.storage.repo import Repo
-from nightfold.storage.store import NEVER_READ, STATED, Store
+from nightfold.storage.store import Store, latest_day
 
 
 @dataclass(frozen=True)
@@ -52,7 +51,7 @@ class Rebuild:
 
     def _finished(self, user: User) -> bool:
         with suppress(sqlite3.DatabaseError), user.store() as store:
-            return bool(store.get("rebuilt") == self._run)
+            return store.rebuilt == self._run
         return False
 
     def estimates(self) -> Iterator[dict[date, Estimate]]:
@@ -79,8 +78,8 @@ class Rebuild:
 
 def _draft_edition(store: Store, engine: str) -> int:
     """The edition that a rebuild with this engine fills: that of an unfinished or previewed one, else a new one."""
-    edition, drafter = store.get("draft", [store.edition, None])
-    return int(edition) if drafter == engine else int(edition) + 1
+    edition, drafter = store.draft or (store.edition, None)
+    return edition if drafter == engine else edition + 1
 
 
 def _days(store: Store) -> list[date]:
@@ -89,14 +88,12 @@ def _days(store: Store) -> list[date]:
 
 def _attempt(user: User, engine: Engine, run: str, preview: bool) -> Outcome:
     try:
-        with writing(user, run) as writer, Index(None) as scratch:
+        with open_writer(user, run) as writer, Index(None) as scratch:
             return _rebuild(writer, scratch, engine, preview)
     except HaltError:
         raise
     except (NightfoldError, sqlite3.DatabaseError, git.GitError) as error:
         return Outcome(problem=str(error))
-    finally:
-        settle(user.home, {user.key: user.home.pending.days_of(user.key)})
 
 
 def _rebuild(writer: Writer, scratch: Index, engine: Engine, preview: bool) -> Outcome:
@@ -104,46 +101,38 @@ def _rebuild(writer: Writer, scratch: Index, engine: Engine, preview: bool) -> O
     writer.commit_statements()
     edition, today = _draft_edition(store, engine.name), store.now().date()
     with store.transaction():
-        _drop_editions(store, keep=[store.edition, edition])
-        store.set("draft", [edition, engine.name])
+        store.keep_editions(store.edition, edition)
+        store.draft = edition, engine.name
         _pin(store, index)
-    stamps, days = store.waiting(), _days(store)
-    answers = Answers(user, store, engine, edition, writer.run)
-    for error in answers.observe(days).values():
+    job, stamps, days = writer.job(edition), store.waiting(), _days(store)
+    for error in (observe(job, engine, days) or reconcile(job, scratch, engine, days, today).held).values():
         raise error
-    advance = Advance(answers, scratch)
     with scratch.transaction():
+        builder = StepBuilder(job, scratch)
         for day in days:
-            advance.take(day, today)
-        advance.projection.settle(today)
-        advance.brief(today)
+            builder.take(day, today)
+        builder.projection.fold(today)
         before, after = _current(index.facts()), _current(scratch.facts())
-        advance.projection.change.arrived |= set(index.column("SELECT id FROM observations"))
-        step = advance.step(today, writer.run, f"rebuilt with {engine.name}")
+        step = builder.step(today, writer.run, f"rebuilt with {engine.name}", index.observation_ids())
     difference = Outcome(
         len(before.keys() & after), [t for t in after if t not in before], [t for t in before if t not in after]
     )
     if preview or not step:
         return difference
+
     writer.commit_statements()
-    gone = dict.fromkeys(set(index.column("SELECT path FROM files")) - step.commit.files.keys())
-    step.commit = replace(step.commit, files={**gone, **step.commit.files})
-
-    def swap() -> None:
+    gone = dict.fromkeys(set(index.paths()) - step.commit.files.keys())
+    parent = Repo(user.repo).standing().head if index.head else None
+    (head,) = ids = checkout.stage(user, parent, [replace(step.commit, files={**gone, **step.commit.files})])
+    with store.transaction():
         corrected = _pin(store, index)  # while the engine worked
-        store.set("edition", edition)
-        store.set("rebuilt", writer.run)
-        store.rows("DELETE FROM meta WHERE name = 'draft'")
-        store.rows("UPDATE messages SET read = draft WHERE read != ?", NEVER_READ)
-        _drop_editions(store, keep=[edition])
+        store.adopt_draft(edition, writer.run)
+        writer.record(job, [step], ids, scratch)
         store.done({day: stamps[day] for day in days if day in stamps})
-        request_run(user, store, {*answers.unanswered, *corrected, today})
-        store.post("stage_rows", advance.stages)
-
-    scratch.set(
-        "head", landing.land(user, store, Repo(user.repo).standing().head if index.head else None, [step], swap)
-    )
-    scratch.db.backup(index.db)
+        store.wait({*builder.incomplete, *corrected, today})
+    checkout.check_out(user, store, parent, head)
+    scratch.head = head
+    scratch.copy_to(index)
     writer.commit_statements()
     return difference
 
@@ -152,23 +141,14 @@ def _current(facts: list[Fact]) -> dict[str, None]:
     return dict.fromkeys(fact.text for fact in facts if fact.status == "current")
 
 
-def _drop_editions(store: Store, keep: list[int]) -> None:
-    for table in ("observations", "verdicts"):
-        store.rows(f"DELETE FROM {table} WHERE edition NOT {AMONG}", as_json([STATED, *keep]))
-    store.rows(
-        f"DELETE FROM meta WHERE name LIKE 'prose %' AND name NOT {AMONG}", as_json([f"prose {n}" for n in keep])
-    )
-
-
 def _pin(store: Store, index: Index) -> set[date]:
     """Keeps what corrections and requests to forget point at, whatever the new engine sees. Returns its new days."""
-    stated = {o.id: o for o in store.observations("edition = ?", STATED)}
+    stated = {o.id: o for o in store.observations(STATED)}
     aimed = {name for o in stated.values() for name, _ in o.targets}
-    aimed |= set(index.column("SELECT id FROM observations WHERE withheld IS NOT NULL"))
-    where = f"edition = ? AND message IN (SELECT message FROM observations WHERE id {AMONG})"
+    aimed |= {o.id for o in index.observations_withheld("struck", "hidden")}
     pinned = [
         amended(o, targets=tuple((v.earlier, v.relation) for v in index.verdicts([o.id]))) if o.kind == "forget" else o
-        for o in store.observations(where, store.edition, as_json(aimed))
+        for o in store.observations_beside(aimed)
         if o.kind != "summary" and o.id not in stated
     ]
     store.add_observations(pinned, STATED)

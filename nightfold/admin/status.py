@@ -53,30 +53,25 @@ class Status:
 
 def lag_hours(home: Home) -> float:
     """How long the longest-waiting user-day has waited."""
-    waits = (home.pending.waited(key, day) for key, days in home.pending.due().items() for day in days)
-    return max(waits, default=0) / 3600
+    return max(home.pending.waited().values(), default=0) / 3600
 
 
 def user_status(user: User, pending: list[date]) -> UserStatus:
     found = UserStatus(user.id, user.key, pending=pending, state="pending" if pending else "ok")
     if failure := user.home.pending.failure(user.key):
         found.state = "capped" if not failure.attempts else "failing" if failure.retry_at else "parked"
-        found.attempts, found.cause = failure.attempts, failure.error
+        found.attempts, found.cause = failure.attempts, failure.cause
         found.retry_at = datetime.fromtimestamp(round(failure.retry_at), UTC) if failure.retry_at else None
     try:
         with user.store() as store:
-            found.messages, found.not_understood = store.one("SELECT count(*) FROM messages"), store.unreadable()
-            found.cause, found.foreign_files = (
-                store.get("failure", found.cause) if failure else None,
-                store.get("foreign_files", []),
-            )
+            found.messages, found.not_understood = store.count_messages(), store.count_unreadable()
+            found.foreign_files = store.foreign_files
     except sqlite3.DatabaseError as error:
         found.state, found.cause = "parked", f"their store cannot be read ({error}); restore it from a backup"
     with suppress(sqlite3.DatabaseError), Index(user.index, create=False) as index:
-        found.facts = index.one("SELECT coalesce(sum(current), 0) FROM notes")
-        found.last_day = (last := index.one("SELECT max(day) FROM days")) and date.fromisoformat(last)
+        found.facts, found.last_day = index.count_current(), index.latest_day()
         today = datetime.now(UTC).date()
-        asked = index.observations("withheld = 'hidden' AND kind = 'forget'")
+        asked = [o for o in index.observations_withheld("hidden") if o.kind == "forget"]
         found.forget_requests = [Request(o.id, o.day, max(0, (today - o.day).days), o.quote) for o in asked]
     return found
 

@@ -10,7 +10,7 @@ from typing import Any
 from pydantic import ValidationError
 
 from nightfold.errors import InputError
-from nightfold.ingest.intake import clean, request_run
+from nightfold.ingest.intake import clean
 from nightfold.redact import redact
 from nightfold.settings import UserSettings, explain
 from nightfold.storage.home import Home
@@ -57,9 +57,9 @@ def configure(
     with user.store() as store, store.transaction():
         before = store.settings
         after = _changed(before, timezone, buckets or {}, plain)
-        store.set("settings", after.model_dump(mode="json"))
-        if store.get("head") and (before.name, before.buckets) != (after.name, after.buckets):
-            request_run(user, store, [store.now().date()])
+        store.settings = after
+        if store.head and (before.name, before.buckets) != (after.name, after.buckets):
+            store.wait([store.now().date()])
     return after
 
 

@@ -1,7 +1,6 @@
 """Corrects a fact at once."""
 
-from nightfold.consolidate.run import settle
-from nightfold.consolidate.writer import writing
+from nightfold.consolidate.writer import open_writer
 from nightfold.edit import statements
 from nightfold.edit.hand_edits import reading_of
 from nightfold.model import Fact
@@ -14,20 +13,18 @@ def correct(user: User, fact_id: str, text: str | None = None) -> Fact | None:
 
     A request to forget that was misread is withdrawn the same way, by its id.
     """
-    with writing(user, "correct") as writer:
+    with open_writer(user, "correct") as writer:
         store, index = writer.store, writer.index
         writer.commit_statements()
         today, name = store.now().date(), fact_id.strip().lower()
-        if text is None and index.one("SELECT 1 FROM observations WHERE id = ? AND kind = 'forget'", name):
-            statements.strike(user, store, [name])
+        if text is None and any(o.kind == "forget" for o in index.observations([name])):
+            statements.strike(store, [name])
         elif text is None:
-            statements.strike(user, store, View(store, index, today, None).fact(name).observations)
+            statements.strike(store, View(store, index, today, None).fact(name).observations)
         else:
             fact = View(store, index, today, None).fact(name)
-            first = index.observations("id = ?", fact.id)[0]
-            stated = statements.correct(user, store, fact, first, text, **reading_of(user, store, text, fact))
+            first = index.observations([fact.id])[0]
+            stated = statements.correct(store, fact, first, text, **reading_of(user, store, text, fact))
             name = stated.id if fact.status == "current" else fact.id
         writer.commit_statements()
-        corrected = View(store, index, today, None).fact(name) if text is not None else None
-    settle(user.home, {user.key: user.home.pending.days_of(user.key)})
-    return corrected
+        return View(store, index, today, None).fact(name) if text is not None else None

@@ -6,9 +6,10 @@ from datetime import date
 from functools import cached_property
 from math import sqrt
 
-from nightfold.consolidate.answers import unread_episodes
+from nightfold.consolidate.observe import unread_episodes
 from nightfold.engines.openai.prompts import Prompt
 from nightfold.engines.openai.transcript import Talk, pack, prompt_for
+from nightfold.reconcile.working_set import BASE_SIZE
 from nightfold.settings import Settings
 from nightfold.storage.home import Home
 from nightfold.storage.ledger import Ledger
@@ -16,11 +17,10 @@ from nightfold.storage.store import Store
 
 # What is to be observed is known. The rest follows from the claims, which grow with the root of what people wrote.
 CLAIMS = 0.15  # for the root of a request's characters
-CLAIMS_A_JUDGING, CLAIMS_A_PROFILE = 3, 20
 # Tokens sent and received.
-SUMMARY, CLAIM, JUDGED, PROFILED = (0, 25), (0, 65), (45, 5), (400, 150)
+TITLE, CLAIM, RECONCILED, KNOWN_FACT = (0, 14), (0, 24), (26, 6), (18, 0)
 THOUGHT = 500  # tokens a call: a guess, for a model that reasons and is not yet known
-KNOWN = 20  # calls in the ledger from which the model's own length of answer is used
+MIN_CALLS = 20  # calls in the ledger from which the model's own length of answer is used
 
 
 @dataclass(frozen=True)
@@ -55,30 +55,37 @@ class Estimator:
 
     @cached_property
     def _verbosity(self) -> float | None:
-        sql = f"""SELECT sum(completion_tokens) / sum(prompt_tokens) AS ratio FROM call_rows
-            WHERE model = ? AND prompt_tokens > 0 HAVING count(*) >= {KNOWN}"""
-        return next((row["ratio"] for row in Ledger(self.home).query(sql, [self.settings.model])), None)
+        return Ledger(self.home).verbosity(self.settings.model, MIN_CALLS)
 
     def days(self, store: Store, days: Iterable[date], edition: int) -> dict[date, Estimate]:
         """For the messages that this edition has not read."""
         if not self.settings.paid:
             return dict.fromkeys(days, Estimate())
-        first = store.one("SELECT min(day) FROM messages")
-        return {day: self._day(pack(unread_episodes(store, day, edition)), str(day) == first) for day in days}
+        known = min(BASE_SIZE, store.count_observations())
+        found = {}
+        for day in sorted(days):
+            found[day], claims = self._day(pack(unread_episodes(store, day, edition)), known)
+            known = min(BASE_SIZE, known + round(claims))
+        return found
 
-    def _day(self, requests: Iterable[Sequence[Talk]], first: bool) -> Estimate:
+    def _day(self, requests: Iterable[Sequence[Talk]], known: int) -> tuple[Estimate, float]:
+        """With the number of claims."""
         asked = [talks for batch in requests if (talks := [talk for talk in batch if talk.shown])]
         prompts = [prompt_for(talks) for talks in asked]
         said = [[line for talk in talks for line in talk.shown if line.message.role != "assistant"] for talks in asked]
         claims = sum(CLAIMS * sqrt(sum(len(line.text) for line in lines)) for lines in said)
-        judged = claims * (sum(map(len, asked)) > 1 or not first)  # one conversation has nothing to be compared with
-        judgings, profiles = min(1, judged / CLAIMS_A_JUDGING), claims / CLAIMS_A_PROFILE
-        parts = [(sum(map(len, asked)), SUMMARY), (claims, CLAIM), (judged, JUDGED), (profiles, PROFILED)]
+        reconcilings = min(1, claims)
+        parts = [
+            (sum(map(len, asked)), TITLE),
+            (claims, CLAIM),
+            (claims, RECONCILED),
+            (reconcilings * known, KNOWN_FACT),
+        ]
         sent, received = (sum(count * tokens[side] for count, tokens in parts) for side in (0, 1))
-        sent += sum(map(_tokens, prompts)) + judgings * _tokens(Prompt("judge", ""))
-        calls, price = len(prompts) + judgings + profiles, self.settings.price
+        sent += sum(map(_tokens, prompts)) + reconcilings * _tokens(Prompt("reconcile", ""))
+        calls, price = len(prompts) + reconcilings, self.settings.price
         thought = calls * THOUGHT * bool(self.settings.effort)
         if calls and self._verbosity is not None:
             received, thought = sent * self._verbosity, 0
         held = max((price.of(*prompt.most_tokens) for prompt in prompts), default=0)
-        return Estimate(calls, sent, received, price.of(sent, received), price.of(0, thought), held)
+        return Estimate(calls, sent, received, price.of(sent, received), price.of(0, thought), held), claims

@@ -1,20 +1,20 @@
 """Holds one user's work to the caps, and records what it takes and costs in their outbox, for the ledger."""
 
-import time
 import uuid
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass, field
 from datetime import UTC, date, datetime
+from functools import cached_property
 
 import msgspec
 
+from nightfold.index.projection import Encode
+from nightfold.index.reindex import encoding
 from nightfold.model import Call
 from nightfold.storage.home import User
 from nightfold.storage.spending import Spending
 from nightfold.storage.store import Store
 
-READING_SHARE = 0.8  # of a cap. The rest is for judging, without which a day that was paid for cannot be committed.
+READING_SHARE = 0.8  # of a cap. The rest is for reconciling, without which a day that was paid for cannot be committed.
 
 
 @dataclass(frozen=True)
@@ -31,7 +31,7 @@ class DayMeter:
 
     def allow(self, stage: str, cost: float) -> None:
         with Spending(self.user.home) as spending:
-            spending.hold(self._hold, self.user.key, cost, share=1 if stage == "judge" else READING_SHARE)
+            spending.hold(self._hold, self.user.key, cost, share=1 if stage == "reconcile" else READING_SHARE)
 
     def cancel(self) -> None:
         with Spending(self.user.home) as spending:
@@ -43,8 +43,20 @@ class DayMeter:
         with Spending(self.user.home) as spending:
             spending.settle(self._hold, call.cost)
 
-    @contextmanager
-    def timing(self, stage: str, rows: list[dict[str, object]]) -> Iterator[None]:
-        start = time.perf_counter()
-        yield
-        rows.append(self.row(stage=stage, seconds=time.perf_counter() - start))
+
+@dataclass(frozen=True)
+class Job:
+    """One run's work on one edition of a user's answers."""
+
+    user: User
+    store: Store
+    run: str
+    edition: int
+    stages: list[dict[str, object]] = field(default_factory=list)  # timings, which go to the ledger with the commit
+
+    @cached_property
+    def encode(self) -> Encode:
+        return encoding(self.user.home.settings.encoder)
+
+    def meter(self, day: date) -> DayMeter:
+        return DayMeter(self.user, self.store, self.run, day)

@@ -9,13 +9,11 @@ from typing import Any
 
 from pydantic import ValidationError
 
-from nightfold.consolidate import commit as landing
 from nightfold.edit import statements
 from nightfold.engines.embedded.engine import describe
 from nightfold.errors import EditError, InputError
-from nightfold.index.projection import Projection
-from nightfold.index.render import notes_of
-from nightfold.ingest.intake import clean, request_run
+from nightfold.index.render import facts_shown, notes_of
+from nightfold.ingest.intake import clean
 from nightfold.language.amounts import find_amounts
 from nightfold.language.dates import anchored, find_days
 from nightfold.language.vocabulary import topic_of
@@ -25,8 +23,10 @@ from nightfold.notes.edits import EDITABLE, Bullet, Edits, read_edits
 from nightfold.notes.knowledge import Notes
 from nightfold.notes.layout import FOLDERS, is_temporary
 from nightfold.notes.markdown import unescape
+from nightfold.reconcile.people import People
 from nightfold.redact import redact
 from nightfold.settings import explain
+from nightfold.storage import checkout
 from nightfold.storage.disk import write_atomically
 from nightfold.storage.home import User
 from nightfold.storage.index import Index
@@ -61,24 +61,25 @@ def _change_times(folder: str) -> Iterator[int]:
                 yield entry.stat(follow_symlinks=False).st_ctime_ns
 
 
-def take_in(user: User, store: Store, projection: Projection) -> str | None:
+def take_in(user: User, store: Store, index: Index) -> str | None:
     """Returns the commit to build on, which holds the person's version of each edited note."""
-    repo, index, head = Repo(user.repo), projection.index, store.get("head")
+    repo, head = Repo(user.repo), store.head
     if not head and not (repo.exists() and repo.standing().head):
         return None
     standing = repo.standing()
     _require_continuity(user, repo, standing, head)
+    assert head
     committed = repo.differing(head, "HEAD") if standing.head != head else []
     changed = sorted({*standing.changed, *committed})
-    ours = [path for path in changed if index.one("SELECT 1 FROM files WHERE path = ?", path)]
-    known = store.get("foreign_files", [])  # one that was committed shows as changed only until the next landing
+    ours = [path for path in changed if index.owner_of(path)]
+    known = store.foreign_files  # one that was committed shows as changed only until the next commit
     foreign = {*standing.untracked, *changed, *known} - set(ours)
     if (foreign_files := sorted(path for path in foreign if os.path.lexists(user.repo / path))) != known:
-        store.set("foreign_files", foreign_files)
+        store.foreign_files = foreign_files
     if not ours:
         user.seen.touch()
         return standing.head
-    notes, problems, found = notes_of(projection), [], {}
+    notes, problems, found = notes_of(index, People(index.mentions())), [], {}
     for path, before in repo.read(head, ours).items():
         try:
             found[path] = _read(user, index, notes, path, before.decode())
@@ -96,11 +97,11 @@ def take_in(user: User, store: Store, projection: Projection) -> str | None:
                 _state(user, store, index, notes, path, edits)
             except InputError as error:
                 raise EditError(f"{path}: {error}") from None
-        request_run(user, store, [store.now().date()])
+        store.wait([store.now().date()])
     # These files are rendered again even if they come out as before: the person's version now stands in their place.
-    index.db.executemany("UPDATE files SET hash = '' WHERE path = ?", [(path,) for path in ours])
-    projection.change.everything = True
-    with landing.guard(user):
+    with index.transaction():
+        index.outdate_files(ours)
+    with checkout.guard(user):
         _commit(user, repo, head, ours, standing.changed)
     user.seen.touch()
     return repo.run("rev-parse", "HEAD")
@@ -139,8 +140,8 @@ def _read(user: User, index: Index, notes: Notes, path: str, before: str) -> Edi
         )
     if not (file := user.repo / path).is_file() or file.is_symlink():
         raise ValueError("the file is gone; to drop its facts, delete their bullets")
-    note = index.one("SELECT owner FROM files WHERE path = ?", path)
-    bullets = [(notes.bullet(fact, note, path), fact) for fact in index.facts("note = ? AND path = ?", note, path)]
+    note = index.owner_of(path) or ""
+    bullets = [(notes.bullet(fact, note, path), fact) for fact in facts_shown(index, note, path)]
     try:
         return read_edits(before, file.read_text(encoding="utf-8-sig"), bullets)
     except UnicodeDecodeError:
@@ -148,32 +149,32 @@ def _read(user: User, index: Index, notes: Notes, path: str, before: str) -> Edi
 
 
 def _state(user: User, store: Store, index: Index, notes: Notes, path: str, edits: Edits) -> None:
-    note = index.one("SELECT owner FROM files WHERE path = ?", path)
+    note = index.owner_of(path) or ""
 
     def name(*parts: object) -> str:
         return short_hash(index.head, path, *parts, length=12)
 
     for fact in edits.deleted:
-        statements.strike(user, store, fact.observations, name(fact.id))
+        statements.strike(store, fact.observations, name(fact.id))
     for fact, old, new in edits.changed:
         if (new.text, new.details) != (old.text, old.details):
-            first = index.observations("id = ?", fact.id)[0]
+            first = index.observations([fact.id])[0]
             fields = reading_of(user, store, new.text, fact) | (_details(new) if new.details != old.details else {})
-            corrected = statements.correct(user, store, fact, first, new.text, name(fact.id, new), **fields)
+            corrected = statements.correct(store, fact, first, new.text, name(fact.id, new), **fields)
             fact = replace(fact, observations=(*fact.observations, corrected.id))
         if fact.kind == "task" and new.ticked is not None and new.ticked != old.ticked:
-            statements.move_todo(user, store, fact, "done" if new.ticked else "pending", name=name(fact.id, new.ticked))
+            statements.move_todo(store, fact, "done" if new.ticked else "pending", name=name(fact.id, new.ticked))
     for bullet in edits.added:
         placed = _placed(index, notes, note, bullet)
         fields = reading_of(user, store, bullet.text, task=placed.get("kind") == "task") | placed | _details(bullet)
-        added = statements.state(user, store, bullet.text, name=name(bullet), **fields)
+        added = statements.state(store, bullet.text, name=name(bullet), **fields)
         if added.kind == "task" and bullet.ticked:
-            done = {"kind": "event", "about": added.about, "targets": ((added.id, "ends"),)}
-            statements.state(user, store, f"Done: {added.text}", None, name(bullet, "done"), **done)
+            done = {"kind": "event", "about": added.about, "targets": ((added.id, "completes"),)}
+            statements.state(store, f"Done: {added.text}", None, name(bullet, "done"), **done)
     if edits.aliases:
-        aliases = store.get("aliases", {})
+        aliases = store.aliases
         aliases.setdefault(note, {}).update({redact(alias)[:100]: added for alias, added in edits.aliases.items()})
-        store.set("aliases", aliases)
+        store.aliases = aliases
 
 
 def reading_of(user: User, store: Store, text: str, fact: Fact | None = None, *, task: bool = False) -> dict[str, Any]:
@@ -197,10 +198,12 @@ def reading_of(user: User, store: Store, text: str, fact: Fact | None = None, *,
 def _placed(index: Index, notes: Notes, note: str, bullet: Bullet) -> dict[str, Any]:
     """A bullet stays in the note where it was written."""
     folder = note.rpartition("/")[0]
-    sibling = index.observations("id = (SELECT id FROM facts WHERE note = ? LIMIT 1)", note)[0]
+    sibling = index.observations([facts_shown(index, note, f"{note}.md")[0].id])[0]
     if note in notes.entities:
         return {"subject": sibling.subject, "relation": sibling.relation, "org": sibling.org}
     fields: dict[str, Any] = {"kind": _KIND_OF.get(folder, "task"), "topic": topic_of(sibling.topic)}
+    if workstream := notes.workstreams.get(note):
+        fields |= {"kind": "fact" if bullet.ticked is None else "task", "workstream": workstream.name}
     if fields["kind"] == "measurement":
         if not (amounts := find_amounts(bullet.text)):
             raise InputError("a bullet in a log needs an amount")

@@ -8,20 +8,23 @@ from typing import Any
 from msgspec.structs import replace
 
 from nightfold.errors import InputError
-from nightfold.ingest.intake import clean, request_run
+from nightfold.ingest.intake import clean
 from nightfold.language.amounts import find_amounts
 from nightfold.language.voice import Voice, restate
 from nightfold.model import DIRECT, PERSON, USER, Fact, Message, Observation, Relation, observation_id, short_hash
 from nightfold.redact import MARK, redact
-from nightfold.storage.disk import AMONG, as_json
+from nightfold.storage.answers import STATED
 from nightfold.storage.home import User
-from nightfold.storage.store import NEVER_READ, STATED, Store
+from nightfold.storage.messages import NEVER_READ
+from nightfold.storage.store import Store
 
 LONGEST = 4000
-_LENT = "kind about topic subject relation org stance happens expires value unit owner".split()
+_LENT = (
+    "kind about topic subject relation org stance happens expires value unit owner project workstream weight".split()
+)
 
 
-def _enter(user: User, store: Store, text: str, name: str | None, read: int, time: datetime) -> Message:
+def _enter(store: Store, text: str, name: str | None, read: int, time: datetime) -> Message:
     """`name` makes it safe to repeat."""
     text = redact(clean(text))
     if not text or len(text) > LONGEST:
@@ -31,7 +34,7 @@ def _enter(user: User, store: Store, text: str, name: str | None, read: int, tim
     if known := store.messages_by_key([message.key]):
         return known[0]
     store.insert([message], read=read)
-    request_run(user, store, [message.day])
+    store.wait([message.day])
     return message
 
 
@@ -40,21 +43,21 @@ def remember(user: User, text: str) -> Message:
     if MARK.search(redact(text)):
         raise InputError("that holds a secret, and secrets are never stored; say it again without")
     with user.store() as store, store.transaction():
-        return _enter(user, store, text, None, 0, store.now())
+        return _enter(store, text, None, 0, store.now())
 
 
 def _moment(store: Store, targets: Sequence[tuple[str, Relation]]) -> datetime:
     """Now, or just after what a statement bears on: a log's clock may be ahead, and the fold goes by time."""
-    said = store.observations(f"id {AMONG}", as_json([name for name, _ in targets]))
+    said = store.observations_by_id(name for name, _ in targets)
     return max([store.now(), *(o.time + timedelta(milliseconds=1) for o in said)], key=lambda t: (t.date(), t))
 
 
 def state(
-    user: User, store: Store, said: str, like: Observation | None = None, name: str | None = None, **fields: Any
+    store: Store, said: str, like: Observation | None = None, name: str | None = None, **fields: Any
 ) -> Observation:
     """Stores a message with the observation that it means, which no engine is asked about. `like` lends the rest."""
     with store.transaction():
-        message = _enter(user, store, said, name, NEVER_READ, _moment(store, fields.get("targets", ())))
+        message = _enter(store, said, name, NEVER_READ, _moment(store, fields.get("targets", ())))
         text = redact(restate(message.text, Voice()))
         own = Observation(
             observation_id(message, message.text), message.time, (message.source,), message.text, PERSON, "fact", text
@@ -70,23 +73,23 @@ def _aimed(fact: Fact, relation: Relation) -> tuple[tuple[str, Relation], ...]:
     return tuple((name, relation) for name in fact.observations)
 
 
-def strike(user: User, store: Store, observations: Sequence[str], name: str | None = None) -> Observation:
+def strike(store: Store, observations: Sequence[str], name: str | None = None) -> Observation:
     targets = tuple((observation, "strikes") for observation in observations)
-    return state(user, store, "A statement was marked as never true.", name=name, retracts=True, targets=targets)
+    return state(store, "A statement was marked as never true.", name=name, retracts=True, targets=targets)
 
 
 def correct(
-    user: User, store: Store, fact: Fact, first: Observation, said: str, name: str | None = None, **fields: Any
+    store: Store, fact: Fact, first: Observation, said: str, name: str | None = None, **fields: Any
 ) -> Observation:
     """`first` is the fact's first observation. A past fact is reworded, and stays past."""
     if fact.status != "current":
-        return state(user, store, said, name=name, retracts=True, targets=_aimed(fact, "rewords"))
+        return state(store, said, name=name, retracts=True, targets=_aimed(fact, "rewords"))
     if fact.kind == "measurement":
         if not (amounts := find_amounts(said)):
             raise InputError(f"{fact.id} is a measurement, so its correction needs an amount")
         fields |= {"value": amounts[0].value, "unit": amounts[0].unit or fact.unit, "happens": fact.happens}
     like = replace(first, happens=fact.happens, expires=fact.expires, owner=fact.owner)
-    return state(user, store, said, like, name, targets=_aimed(fact, "replaces"), **fields)
+    return state(store, said, like, name, targets=_aimed(fact, "replaces"), **fields)
 
 
 def owner_named(name: str) -> str:
@@ -95,15 +98,13 @@ def owner_named(name: str) -> str:
 
 def add_todo(user: User, title: str, owner: str = USER, due: date | None = None) -> Observation:
     with user.store() as store:
-        return state(user, store, title, kind="task", owner=owner_named(owner), happens=due)
+        return state(store, title, kind="task", owner=owner_named(owner), happens=due)
 
 
-def move_todo(user: User, store: Store, task: Fact, to: str, note: str = "", name: str | None = None) -> Observation:
+def move_todo(store: Store, task: Fact, to: str, note: str = "", name: str | None = None) -> Observation:
     """`to` is the task's new state."""
     verb = {"pending": "Reopened", "in progress": "Started", "done": "Done"}[to]
     said = note or f"{verb}: {task.text}"
     if to == "done":
-        return state(user, store, said, name=name, kind="event", about=task.about, targets=_aimed(task, "ends"))
-    return state(
-        user, store, said, name=name, kind="task", started=to == "in progress", targets=_aimed(task, "repeats")
-    )
+        return state(store, said, name=name, kind="event", about=task.about, targets=_aimed(task, "completes"))
+    return state(store, said, name=name, kind="task", started=to == "in progress", targets=_aimed(task, "repeats"))

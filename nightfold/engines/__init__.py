@@ -1,14 +1,12 @@
-"""An engine observes messages and judges pairs of observations. It proposes; the fold decides."""
+"""An engine observes messages, and reconciles its observations with what is known. It proposes; code decides."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Protocol
 
-from nightfold.model import Call, Episode, Fact, Message, Observation, Relation, Sentence
+from nightfold.model import Call, Episode, Message, Observation, Resolution
+from nightfold.reconcile.working_set import WorkingSet
 from nightfold.settings import Settings
-
-Pair = tuple[Observation, Observation]  # earlier, later
-Verdicts = dict[tuple[str, str], Relation]  # by the pair's ids
 
 
 @dataclass(frozen=True)
@@ -37,15 +35,13 @@ class Meter(Protocol):
 class Engine(Protocol):
     name: str
     concurrency: int  # how many users or days it can usefully work on at once
+    free: bool  # it costs nothing, and the same question always gets the same answer
 
     def observe(self, episodes: Sequence[Episode], meter: Meter) -> Iterator[Reading]:
         """Covers every message of one user-day's episodes, or raises AnswerError."""
 
-    def judge(self, pairs: Sequence[Pair], meter: Meter) -> Iterator[Verdicts]:
-        """Covers every pair, or raises AnswerError."""
-
-    def brief(self, section: str, facts: Sequence[Fact], meter: Meter) -> Sequence[Sentence]:
-        """A section of the profile as prose. An engine that writes none returns nothing, and the facts are listed."""
+    def reconcile(self, working_set: WorkingSet, meter: Meter) -> Iterable[Resolution]:
+        """Raises AnswerError without a usable answer. An observation that it leaves out bears on nothing."""
 
 
 def load_engine(settings: Settings, unattended: bool = False) -> Engine:

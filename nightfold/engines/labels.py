@@ -16,7 +16,7 @@ KINDS: dict[str, Kind | Aside] = {
     **dict.fromkeys(["fact", "over", "state"], "fact"),
     **dict.fromkeys(["like", "dislike"], "preference"),
     **dict.fromkeys(["rule", "keep"], "procedure"),
-    **dict.fromkeys(["event", "plan"], "event"),
+    **dict.fromkeys(["event", "plan", "booked"], "event"),
     **dict.fromkeys(["task", "doing", "delegate", "promise"], "task"),
     "decision": "decision",
     "measure": "measurement",

@@ -12,26 +12,28 @@ from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta
 
 import git
-import msgspec
 from msgspec.structs import replace
 
-from nightfold.consolidate.run import settle
-from nightfold.consolidate.writer import Writer, writing
+from nightfold.consolidate.outbox import Outbox
+from nightfold.consolidate.writer import Writer, open_writer
 from nightfold.errors import InputError
 from nightfold.language.phrases import Phrase, blank, mentions, particulars, plain, words
 from nightfold.language.vocabulary import ATTRIBUTES, STOP_WORDS
-from nightfold.model import DIRECT, FORGOTTEN, PERSON, Message, Observation, Relation, Sentence, short_hash
+from nightfold.model import DIRECT, FORGOTTEN, PERSON, Message, Observation, Relation, Resolution, short_hash
 from nightfold.query.view import View
-from nightfold.storage.disk import AMONG, as_json
+from nightfold.reconcile.fold import CLOSING
+from nightfold.storage import erasure
+from nightfold.storage.answers import STATED
+from nightfold.storage.database import as_json
 from nightfold.storage.home import User
 from nightfold.storage.index import Index
 from nightfold.storage.ledger import Ledger
 from nightfold.storage.repo import Repo
-from nightfold.storage.store import STATED, Store, decode_observation
+from nightfold.storage.store import Store
 
 OUT_OF_REACH = "imported files (the inbox too), exports, clones of the repo, backups, and what a model provider keeps"
 _SENTENCE = re.compile(r"(?:[^.!?\n]|[.!?](?=\S))+[.!?]*")
-_NAMES = ("conversation", "id", "speaker", "channel")
+_NAMES = ("conversation", "id", "speaker", "channel", "project")
 
 
 @dataclass(frozen=True)
@@ -60,6 +62,26 @@ class _Plan:
     messages: dict[str, Message] = field(default_factory=dict)  # as they will be
     passages: list[str] = field(default_factory=list)
     left: list[str] = field(default_factory=list)  # the text of every message afterwards
+    gone: set[str] = field(default_factory=set)  # observations of an unfinished rebuild
+
+    def _kept(self, text: str) -> str:
+        return "" if mentions(text, self.selection.phrases) else text
+
+    def cleared_observation(self, o: Observation) -> Observation:
+        return replace(
+            o,
+            sources=tuple(self.messages[s.key].source if s.key in self.messages else s for s in o.sources),
+            aliases=tuple(filter(self._kept, o.aliases)),
+            nicknames=tuple(filter(self._kept, o.nicknames)),
+            project=self.blanked(o.project),
+            workstream=self._kept(o.workstream),
+        )
+
+    def cleared_resolution(self, r: Resolution) -> Resolution:
+        """A wording that drew on an erased statement goes with it."""
+        retells = any(name in self.observations or name in self.gone for name, how in r.links if how == "amends")
+        names = {name: self._kept(getattr(r, name)) for name in ("subject", "relation", "workstream")}
+        return replace(r, amended="" if retells else self._kept(r.amended), **names)
 
     def blanked(self, text: str) -> str:
         if not mentions(text, self.selection.phrases):
@@ -71,12 +93,12 @@ def forget(user: User, selection: Selection, confirm: Callable[[Erasure], bool] 
     """Nothing is changed unless `confirm` agrees; then None is returned."""
     if any(not words(phrase) for phrase in selection.phrases):
         raise InputError("a phrase to forget needs at least one letter or digit")
-    with writing(user, "forget") as writer:
+    with open_writer(user, "forget") as writer:
         writer.commit_statements()
         chosen = _chosen(writer, selection)  # once: a request that arrives while a person decides was not shown
-        erasure = _described(_plan(writer.store, selection, chosen), writer)
-    if agreed := confirm(erasure):  # without the lock, or a run would wait for the answer
-        with writing(user, "forget") as writer:
+        shown = _described(_plan(writer.store, selection, chosen), writer)
+    if agreed := confirm(shown):  # without the lock, or a run would wait for the answer
+        with open_writer(user, "forget") as writer:
             writer.commit_statements()
             with writer.store.transaction():
                 plan = _plan(writer.store, selection, chosen)
@@ -85,8 +107,7 @@ def forget(user: User, selection: Selection, confirm: Callable[[Erasure], bool] 
                 if plan.messages or plan.observations or selection.phrases:
                     writer.schedule_replay()
             writer.replay()
-    settle(user.home, {user.key: user.home.pending.days_of(user.key)})
-    return erasure if agreed else None
+    return shown if agreed else None
 
 
 def _described(plan: _Plan, writer: Writer) -> Erasure:
@@ -112,7 +133,7 @@ def _remotes(user: User) -> list[str]:
 
 def _foreign(user: User, index: Index) -> list[str]:
     """Editors' backups and the like, also where git ignores them."""
-    own = {user.repo / path for path in index.column("SELECT path FROM files")}
+    own = {user.repo / path for path in index.paths()}
     found = (path.relative_to(user.repo) for path in user.repo.rglob("*") if path not in own and not path.is_dir())
     names = {path.parts[0] if path.parts[0].startswith(".") else str(path) for path in found} - {".git"}
     return [f"{name} in the repo, which nightfold did not write" for name in sorted(names)]
@@ -123,23 +144,21 @@ def _chosen(writer: Writer, selection: Selection) -> set[str]:
     store, index, chosen = writer.store, writer.index, set[str]()
     view = View(store, index, store.now().date(), None)
     for name in (fact.strip().lower() for fact in selection.facts):
-        if withheld := index.one("SELECT withheld FROM observations WHERE id = ?", name):  # no fact now, but on disk
-            same = f"SELECT id FROM observations WHERE withheld = ? AND id {AMONG}"
-            chosen.update(index.column(same, withheld, as_json(index.linked([name]))))
+        if withheld := index.withheld([name]).get(name):  # no fact now, but on disk
+            chosen.update(other for other, why in index.withheld(index.linked([name])).items() if why == withheld)
         else:
             chosen.update(view.fact(name).observations)
     if selection.requested:
-        chosen.update(index.column("SELECT id FROM observations WHERE withheld = 'hidden'"))
-    closing = f"SELECT later FROM links WHERE relation IN ('ends', 'rewords') AND earlier {AMONG}"
-    return chosen.union(index.column(closing, as_json(chosen)))
+        chosen.update(o.id for o in index.observations_withheld("hidden"))
+    return chosen.union(v.later for v in index.verdicts_on(chosen) if v.relation in ("ends", "completes", "rewords"))
 
 
 def _plan(store: Store, selection: Selection, chosen: set[str]) -> _Plan:
-    everything = store.observations("edition IN (?, ?)", STATED, store.edition)
+    everything = store.observations(STATED, store.edition)
     plan = _Plan(selection, things := [o for o in everything if o.id in chosen and o.about])
     messages = {message.key: message for message in store.messages()}
     for name in set(selection.conversations) - {message.conversation for message in messages.values()}:
-        if short_hash(name) not in store.get("forgotten conversations", {}):
+        if short_hash(name) not in store.forgotten_conversations:
             raise InputError(f"no conversation {name!r}; digests and `nightfold why` show their ids")
     whole = {key for key, message in messages.items() if message.conversation in selection.conversations}
 
@@ -220,43 +239,31 @@ def _erase(writer: Writer, plan: _Plan) -> None:
     _erase_draft(store, plan)
     store.drop_observations(plan.observations)
     store.add_observations(stubs, STATED)
-    store.db.executemany(
-        """UPDATE messages SET text = ?, conversation = ?, id = ?, speaker = ?, channel = ?, sealed = 1, former = ''
-        WHERE key = ?""",
-        [(m.text, m.conversation, m.id, m.speaker, m.channel, key) for key, m in plan.messages.items()],
-    )
-    for row, body in store.rows("SELECT rowid, body FROM observations"):
-        o = decode_observation(body)
-        sources = tuple(plan.messages[s.key].source if s.key in plan.messages else s for s in o.sources)
-        aliases, nicknames = (
-            tuple(name for name in names if not mentions(name, phrases)) for names in (o.aliases, o.nicknames)
-        )
-        if (left := replace(o, sources=sources, aliases=aliases, nicknames=nicknames)) != o:
-            store.rows("UPDATE observations SET body = ? WHERE rowid = ?", as_json(left), row)
-    for number, name in store.rows("SELECT id, name FROM files"):
-        unused = not store.one("SELECT 1 FROM messages WHERE file = ? AND conversation != ?", number, FORGOTTEN)
-        store.rows("UPDATE files SET name = ? WHERE id = ?", FORGOTTEN if unused else plan.blanked(name), number)
+    erasure.seal_messages(store, plan.messages.values())
+    erasure.rewrite_observations(store, plan.cleared_observation)
+    erasure.rewrite_resolutions(store, plan.cleared_resolution)
+    erasure.rewrite_file_names(store, plan.blanked)
     _erase_settings(store, plan)
+    writer.user.home.pending.recover(writer.user.key)  # the cause of a failure may name things too
     # A log's clock may be ahead, but one misdated message must not have all that is said from now on erased.
-    ahead = store.one("SELECT max(at) FROM messages WHERE at < ?", (now + timedelta(hours=14)).timestamp())
-    latest = max(now, datetime.fromtimestamp(ahead or 0, UTC))
-    store.set("forgotten", [*store.get("forgotten", []), *(Phrase.of(phrase, latest) for phrase in phrases)])
-    closed = {short_hash(name): latest.timestamp() for name in plan.selection.conversations}
-    store.set("forgotten conversations", store.get("forgotten conversations", {}) | closed)
+    latest = max(now, datetime.fromtimestamp(store.last_active_before(now + timedelta(hours=14)), UTC))
+    store.forgotten += [Phrase.of(phrase, latest) for phrase in phrases]
+    store.forgotten_conversations |= {short_hash(name): latest.timestamp() for name in plan.selection.conversations}
 
 
 def _erase_draft(store: Store, plan: _Plan) -> None:
     """An unfinished or previewed rebuild reads these days again: its quotes and wording were never shown."""
-    drafted = store.observations("edition NOT IN (?, ?)", STATED, store.edition)
+    if not store.draft:
+        return
+    drafted = store.observations(edition := store.draft[0])
     days = {message.day for message in plan.messages.values()} | {
         o.day
         for o in drafted
         if any(s.key in plan.messages for s in o.sources) or mentions(_wording(o), plan.selection.phrases)
     }
-    if edition := store.get("draft", [None])[0]:
-        store.drop_observations((o.id for o in drafted if o.day in days), edition)
-        store.rows(f"UPDATE messages SET draft = 0 WHERE day {AMONG}", as_json(days))
-        store.rows("DELETE FROM meta WHERE name = ?", f"prose {edition}")
+    store.drop_observations((o.id for o in drafted if o.day in days), edition)
+    erasure.unread_in_draft(store, days)
+    plan.gone.update(o.id for o in drafted if o.day in days)
 
 
 def _wording(o: Observation) -> str:
@@ -265,14 +272,12 @@ def _wording(o: Observation) -> str:
 
 def _stub(writer: Writer, o: Observation, plan: _Plan) -> Observation | None:
     """What an erased statement put an end to stays ended: forgetting a new address must not revive the old one."""
-    if writer.index.one("SELECT withheld FROM observations WHERE id = ?", o.id) == "struck":
+    if writer.index.withheld([o.id]).get(o.id) == "struck":
         return None
     links: Iterable[tuple[str, Relation]] = o.targets or [
         (v.earlier, v.relation) for v in writer.index.verdicts([o.id])
     ]
-    kept = tuple(
-        link for link in links if link[0] not in plan.observations and link[1] in ("replaces", "ends", "strikes")
-    )
+    kept = tuple(link for link in links if link[0] not in plan.observations and link[1] in (*CLOSING, "strikes"))
     if not kept:
         return None
     retracts = o.retracts or any(relation == "replaces" for _, relation in kept)
@@ -287,22 +292,13 @@ def _erase_settings(store: Store, plan: _Plan) -> None:
     own = store.settings
     left = {name: value if clear(value) else "" for name, value in (("name", own.name), ("email", own.email))}
     buckets = {key: plan.blanked(description) for key, description in own.buckets.items() if clear(key)}
-    store.set("settings", own.model_dump(mode="json") | left | {"buckets": buckets, "me": list(filter(clear, own.me))})
-    aliases = store.get("aliases", {})
-    store.set(
-        "aliases",
-        {note: {a: added for a, added in found.items() if clear(a)} for note, found in aliases.items() if clear(note)},
-    )
-    store.rows("DELETE FROM meta WHERE name IN ('failure', 'foreign_files')")
-    for name, value in store.rows("SELECT name, value FROM meta WHERE name LIKE 'prose %'"):
-        written = msgspec.json.decode(value, type=dict[str, tuple[list[str], list[Sentence]]])
-        # A section is written from all its facts at once, so any of its sentences may carry an erased one.
-        untouched = {
-            section: (seen, prose)
-            for section, (seen, prose) in written.items()
-            if plan.observations.keys().isdisjoint(seen) and all(clear(sentence.text) for sentence in prose)
-        }
-        store.set(name, untouched)
+    store.settings = own.model_copy(update=left | {"buckets": buckets, "me": tuple(filter(clear, own.me))})
+    store.aliases = {
+        note: {a: added for a, added in found.items() if clear(a)}
+        for note, found in store.aliases.items()
+        if clear(note)
+    }
+    del store.foreign_files
 
 
 @dataclass(frozen=True)
@@ -318,12 +314,12 @@ def forget_all(user: User, confirm: Callable[[Receipt], bool] = lambda _: True) 
     """Removes the user's folder, with their settings and tokens. The ledger keeps their costs, under an opaque key."""
     home, counts = user.home, [0, 0]
     with suppress(sqlite3.DatabaseError), user.store() as store:  # a damaged store can be erased too
-        counts = [store.one(f"SELECT count(*) FROM {table}") for table in ("messages", "observations")]
+        counts = [store.count_messages(), store.count_observations()]
     receipt = Receipt(user.id, datetime.now(UTC), counts[0], counts[1], [OUT_OF_REACH, *_remotes(user)])
     if not confirm(receipt):
         return None
     with user.lock():
-        settle(home, {user.key: []})
+        Outbox(home, [user.key]).deliver()
         now, epoch = datetime.now(UTC), time.time_ns()  # a new epoch takes their commits and lineage out of the views
         row = {"id": uuid.uuid4().hex, "at": now, "user_key": user.key, "day": now.date(), "epoch": epoch}
         Ledger(home).append({"commit_rows": [as_json([row])]})

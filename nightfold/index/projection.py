@@ -2,21 +2,22 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, field
 from datetime import date
 
-from nightfold.encoder import UNIT, Encoder, stack
+from nightfold.encoder import UNIT, stack
+from nightfold.index.folding import fold_facts
 from nightfold.language.phrases import mentions
-from nightfold.model import PERSON, Digest, Fact, Observation, Relation, Sentence
-from nightfold.notes.layout import RepoSettings, note_of
-from nightfold.notes.profile import entry_of
-from nightfold.reconcile.fold import FINDINGS, fold
-from nightfold.reconcile.people import People
-from nightfold.storage.disk import AMONG, as_json
+from nightfold.model import USER, Digest, Fact, Link, Observation, Verdict
+from nightfold.notes.layout import RepoSettings, workstream_note
+from nightfold.reconcile.fold import FINDINGS
+from nightfold.reconcile.people import People, slug
 from nightfold.storage.index import Index
 
-BUCKET_FLOOR = 0.45 * UNIT
+MIN_BUCKET_SCORE = 0.45 * UNIT
+
+Encode = Callable[[str], bytes]
 
 
 @dataclass
@@ -32,120 +33,124 @@ class Change:
 
 
 class Projection:
-    def __init__(self, index: Index, encoder: Encoder) -> None:
-        self.index, self._encoder = index, encoder
-        self.change = Change()
-        self._unfolded: set[str] = set()
-        self.repo_settings: RepoSettings = index.get("repo_settings", RepoSettings(0), RepoSettings)
+    def __init__(self, index: Index, encode: Encode) -> None:
+        self.index, self._encode = index, encode
+        self.repo_settings, self._change = index.repo_settings, Change()
         self._mentions = index.mentions()
         self.people = People(self._mentions)
+        self._unfolded: set[str] = set()
+        self._workstreams: set[str] = set()  # whose observations changed
+        self._others_changed = False
 
-    def file_by(self, repo_settings: RepoSettings) -> None:
+    def take_change(self) -> Change:
+        change, self._change = self._change, Change()
+        return change
+
+    def configure(self, repo_settings: RepoSettings) -> None:
         if repo_settings != self.repo_settings:
-            self.repo_settings, self.change.everything = repo_settings, True
-            self.index.set("repo_settings", repo_settings)
-            self._unfolded |= set(self.index.column("SELECT id FROM observations"))
+            self.index.repo_settings = self.repo_settings = repo_settings
+            self._change.everything = True
+            self._unfolded.update(self.index.observation_ids())
 
-    def put_prose(self, prose: Sequence[Sentence]) -> None:
-        self.index.set("prose", prose)
-
-    def put_day(self, day: date, observations: Sequence[Observation], digests: Sequence[Digest]) -> set[str]:
-        """Returns the observations that came, went or changed."""
-        known = {o.id: o for o in self.index.observations("day = ?", str(day))}
+    def put_day(
+        self, day: date, observations: Sequence[Observation], verdicts: Iterable[Verdict], digests: Sequence[Digest]
+    ) -> None:
+        index, known = self.index, {o.id: o for o in self.index.observations_on(day)}
         fresh = [o for o in observations if known.get(o.id) != o]
         changed = {o.id for o in fresh} | (known.keys() - {o.id for o in observations})
-        self._unfolded |= self.index.linked(changed)
-        self.change.arrived |= changed
-        self.change.days.add(day)
-        self.index.put_day(day, observations, {o.id: self._encoder.encode(o.text).tobytes() for o in fresh}, digests)
-        self.index.rows(
-            """UPDATE facts SET position = (SELECT position FROM observations WHERE id = facts.id)
-            WHERE since = ?1 AND id IN (SELECT id FROM observations WHERE day = ?1)""",
-            str(day),
-        )
-        return changed
+        moved = [*fresh, *(o for o in known.values() if o.id in changed)]
+        self._others_changed |= any(o.subject != USER for o in moved)
+        self._workstreams.update(slug(o.workstream) for o in moved if o.workstream)
+        self._unfolded |= index.linked(changed)
+        self._change.arrived |= changed
+        self._change.days.add(day)
+        index.put_day(day, observations, {o.id: self._encode(o.amended or o.text) for o in fresh}, digests)
 
-    def put_verdicts(self, later: Observation, links: Sequence[tuple[str, Relation]]) -> None:
-        links = [link for link in links if link[1] != "unrelated"]
-        known = [(verdict.earlier, verdict.relation) for verdict in self.index.verdicts([later.id])]
-        if links != known and not later.targets:
-            self.index.put_links(later.id, links)
-            self._unfolded |= {later.id, *(earlier for earlier, _ in known)}
-            self.change.days.add(later.day)
+        stored, wanted = _by_later(index.verdicts(o.id for o in observations)), _by_later(verdicts)
+        for o in observations:
+            if (links := list(o.targets) or wanted[o.id]) != stored[o.id]:
+                index.put_links(o.id, links)
+                self._unfolded |= {o.id, *(earlier for earlier, _ in stored[o.id])}
 
-    def settle(self, clock: date) -> None:
-        """Folds. Who is who, and when findings are kept, bear on facts that no verdict links: those follow."""
+    def rewind(self, day: date) -> None:
+        """To memory as it stood at the end of that day. A request to forget that was withdrawn stays so."""
+        days = self.index.days(after=day)
+        requests = set(self.index.observation_ids("forget") if days else ())
+        for later in days:
+            withdrawals = [o for o in self.index.observations_on(later) if requests.intersection(dict(o.targets))]
+            self.put_day(later, withdrawals, [], [])
+        self._unfolded.update(self.index.stopped_after(day))
+        self.index.clock = min(day, self.index.clock)
+
+    def fold(self, clock: date) -> None:
+        """Who is who, workstreams, kept findings and what is hidden also bear on facts that no verdict links."""
         index, seeds, self._unfolded = self.index, self._unfolded, set()
-        index.set("clock", max(clock, index.clock))
-        seeds |= set(
-            index.column(
-                "SELECT id FROM facts WHERE expires IS NOT NULL AND until IS NULL AND expires <= ?", str(index.clock)
-            )
-        )
+        index.clock = clock = max(clock, index.clock)
         hidden, keeping = index.hidden(), index.keeping()
-        own = index.one(f"SELECT count(*) FROM observations WHERE id {AMONG} AND mention IS NULL", as_json(list(seeds)))
-        if own < len(seeds):  # some are about other people, or are gone and may have been
-            seeds |= self._meet()
-        self._refold(seeds)
+        self._refold([*seeds, *index.expiring(clock), *self._meet(), *self._update_workstreams()])
         if index.keeping() != keeping:
-            self._refold(index.column("SELECT id FROM observations WHERE kind = 'finding'"))
+            self._refold(index.observation_ids("finding"))
         if index.hidden() != hidden:
-            self._refold(index.column("SELECT id FROM observations"))
-            self.change.everything = True
+            self._workstreams.update(slug(o.workstream) for o in index.observations() if o.workstream)
+            self._update_workstreams()
+            self._refold(index.observation_ids())
+            self._change.everything = True
 
-    def _meet(self) -> set[str]:
+    def _meet(self) -> list[str]:
         """Learns who is who. Returns the observations that may now be about somebody else."""
-        if (found := self.index.mentions()) == self._mentions:
-            return set()
-        self._mentions, before, self.people = found, self.people, People(found)
-        self.change.notes |= {entity.note for entity in self.people.entities if entity not in before.entities}
-        return set(self.index.column("SELECT id FROM observations WHERE mention IS NOT NULL"))
+        changed, self._others_changed = self._others_changed, False
+        if not changed or (found := self.index.mentions()) == self._mentions:
+            return []
+        self._mentions, before, self.people = found, {e.note: e for e in self.people.entities}, People(found)
+        self._change.notes |= {entity.note for entity in self.people.entities if entity != before.get(entity.note)}
+        return self.index.ids_about_others()
 
-    def _refold(self, seeds: Iterable[str]) -> None:
-        index = self.index
-        reach = as_json(list(index.linked(set(seeds))))
-        observations = index.observations(f"id {AMONG}", reach)
-        known = {o.id: o for o in observations}
-        folded = fold(observations, index.verdicts(known), self.people, index.clock, index.keeping())
-        before = {fact.id: fact for fact in index.facts(f"id {AMONG}", reach)}
-        notes = dict(index.rows(f"SELECT id, note FROM facts WHERE id {AMONG}", reach))
-        mark = "UPDATE observations SET {0} = ?1 WHERE id = ?2 AND {0} IS NOT ?1"
-        index.db.executemany(mark.format("withheld"), [(folded.withheld.get(name), name) for name in known])
-        shown = index.hidden().shown(folded.facts)
-        fact_of = {name: fact.id for fact in shown for name in fact.observations}
-        index.db.executemany(mark.format("fact"), [(fact_of.get(name), name) for name in known])
-        for fact in self._bucketed(shown):
-            old, note = before.pop(fact.id, None), note_of(fact, self.people.of(known[fact.id]))
-            fact = replace(fact, path=old.path if old and notes[fact.id] == note else f"{note}.md")
-            if fact != old or notes[fact.id] != note:
-                self._put(fact, note, known[fact.id])
-                self.change.before.setdefault(fact.id, old)
-                self.change.after[fact.id] = fact
-                self.change.notes |= {note, notes.get(fact.id, note)}
+    def _update_workstreams(self) -> list[str]:
+        """Returns the observations of those that opened, closed or were renamed."""
+        index, slugs, self._workstreams = self.index, self._workstreams, set()
+        before = {w.slug: (w.name, w.closed) for w in index.workstreams(slugs).values()}
+        for name in slugs:
+            index.update_workstream(name)
+        after = index.workstreams(slugs).values()
+        self._change.notes.update(map(workstream_note, after))
+        return [
+            name for w in after if before.get(w.slug) != (w.name, w.closed) for name in index.ids_in_workstream(w.slug)
+        ]
+
+    def _refold(self, seeds: Sequence[str]) -> None:
+        if not seeds:
+            return
+        index, change, reach = self.index, self._change, self.index.linked(set(seeds))
+        before, was_at = {fact.id: fact for fact in index.facts(reach)}, index.placements(reach)
+        folded = fold_facts(index, index.observations(reach), self.people, index.clock, self._bucket_of)
+        index.mark(reach, {name: fact.id for fact in folded.facts for name in fact.observations}, folded.withheld)
+        for fact in folded.facts:
+            old, placement = before.pop(fact.id, None), folded.placements[fact.id]
+            if fact != old or placement != was_at[fact.id]:
+                index.put_fact(fact, placement)
+                change.before.setdefault(fact.id, old)
+                change.after[fact.id] = fact
+                change.notes |= placement.notes | was_at.get(fact.id, placement).notes
         for name, old in before.items():
-            index.rows("DELETE FROM facts WHERE id = ?", name)
-            self.change.before.setdefault(name, old)
-            self.change.after.pop(name, None)
-            self.change.notes.add(notes[name])
+            index.drop_fact(name)
+            change.before.setdefault(name, old)
+            change.after.pop(name, None)
+            change.notes |= was_at[name].notes
 
-    def _put(self, fact: Fact, note: str, first: Observation) -> None:
-        entry = entry_of(fact)
-        corrects = bool(entry and (first.engine == PERSON or (fact.replaced and fact.kind != "preference")))
-        sql = """INSERT OR REPLACE INTO facts
-            VALUES (?1, ?2, ?3, ?4, (SELECT position FROM observations WHERE id = ?1), ?5, ?6, ?7, ?8, ?9, ?10, ?11)"""
-        days = [day and str(day) for day in (fact.since, fact.until, fact.expires)]
-        placed = (entry.section, entry.rank, corrects, as_json(entry)) if entry else (None, None, False, None)
-        self.index.rows(sql, fact.id, note, fact.path, *days, *placed, as_json(fact))
-
-    def _bucketed(self, facts: Sequence[Fact]) -> Iterable[Fact]:
+    def _bucket_of(self, fact: Fact) -> str | None:
         """A fact that names, or is close to, a part of a bucket's description is filed in that bucket."""
-        parts = defaultdict(list)
-        for key, description in sorted(self.repo_settings.buckets.items()):
-            parts[key] = [key, description, *filter(str.strip, re.split(r"[,;:]| and ", description))]
-        vectors = {key: stack(self._encoder.encode(part).tobytes() for part in found) for key, found in parts.items()}
-        for fact in facts:
-            if parts and not (fact.kind == "procedure" and fact.topic == FINDINGS):
-                own = stack([self.index.one("SELECT vector FROM observations WHERE id = ?", fact.id)])[0]
-                score, key = max((UNIT * mentions(fact.text, parts[k]) + (vectors[k] @ own).max(), k) for k in parts)
-                fact = replace(fact, bucket=key) if score >= BUCKET_FLOOR else fact
-            yield fact
+        if not self.repo_settings.buckets or (fact.kind == "procedure" and fact.topic == FINDINGS):
+            return None
+        own, scores = stack(self.index.vectors([fact.id]).values())[0], []
+        for key, description in self.repo_settings.buckets.items():
+            parts = [key, description, *filter(str.strip, re.split(r"[,;:]| and ", description))]
+            scores.append((UNIT * mentions(fact.text, parts) + (stack(map(self._encode, parts)) @ own).max(), key))
+        score, key = max(scores)
+        return key if score >= MIN_BUCKET_SCORE else None
+
+
+def _by_later(verdicts: Iterable[Verdict]) -> dict[str, list[Link]]:
+    links = defaultdict(list)
+    for verdict in verdicts:
+        links[verdict.later].append((verdict.earlier, verdict.relation))
+    return links

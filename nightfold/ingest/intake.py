@@ -18,9 +18,9 @@ from nightfold.model import BLOCK_CLOSE, BLOCK_OPEN, Message, Role, short_hash
 from nightfold.reconcile.episodes import CONTEXT, REACH, context
 from nightfold.redact import redact
 from nightfold.settings import UserSettings
-from nightfold.storage.disk import AMONG, as_json
 from nightfold.storage.home import User
-from nightfold.storage.store import NEVER_READ, Store
+from nightfold.storage.messages import KnownMessage
+from nightfold.storage.store import Store
 
 # A block that was cut short has no closing mark, and runs to the end of the message.
 _RECALLED = re.compile(rf"{BLOCK_OPEN}.*?(?:{BLOCK_CLOSE}|\Z)", re.DOTALL)
@@ -54,6 +54,7 @@ class _Draft(msgspec.Struct, array_like=True, gc=False):
     id: str
     speaker: str
     channel: str
+    project: str
     twin: int  # without an id: which it is of the identical lines at one moment
     carried: bool
     edited: float
@@ -79,13 +80,6 @@ def local_time(time: datetime, zone_name: str | None, settings: UserSettings) ->
     time = time.astimezone(zone) if time.tzinfo else time.replace(tzinfo=zone)
     # Two times in one named zone subtract as wall clocks, which is an hour out across a clock change.
     return time.replace(tzinfo=_offset(time.utcoffset() or timedelta()))
-
-
-def request_run(user: User, store: Store, days: Iterable[date]) -> None:
-    """Call inside the transaction that changes the days: the marker then exists before the change does."""
-    for day in days:
-        store.wait(day)
-        user.home.pending.mark(user.key, day)
 
 
 class Intake:
@@ -120,7 +114,17 @@ class Intake:
         conversation, name = clean(line.conversation or "") or channel, clean(line.id or "")
         twin = 0 if name else self._twin(conversation, line.time, hash((speaker or line.role, text)))
         edited = line.edited.replace(tzinfo=line.edited.tzinfo or UTC).timestamp() if line.edited else 0
-        said = line.time, line.timezone or self.zone, line.role, text, conversation, name, speaker, channel
+        said = (
+            line.time,
+            line.timezone or self.zone,
+            line.role,
+            text,
+            conversation,
+            name,
+            speaker,
+            channel,
+            clean(line.project or ""),
+        )
         draft = _encode(_Draft(*said, twin, type(line) is Carried, edited, len(self._files) - 1))
         self.held += draft + b"\n"
         return len(draft) + 1
@@ -143,7 +147,7 @@ class Intake:
             batch = _Batch(store, self.admitted)
             for (conversation, file), drafts in threads.items():
                 batch.admit(conversation, drafts, self._files[file])
-            batch.close(self.user)
+            batch.close()
         self.held = bytearray()
         return self.admitted
 
@@ -153,15 +157,13 @@ class _Batch:
 
     def __init__(self, store: Store, admitted: Admitted) -> None:
         self.store, self.admitted, self.settings = store, admitted, store.settings
-        self.marks: list[Phrase] = store.get("forgotten", [], list[Phrase])
-        self.closed = store.get("forgotten conversations", {})  # by hash: up to when
-        self.edited: dict[str, float] = store.get("edited", {})
+        self.marks, self.closed, self.edited = store.forgotten, store.forgotten_conversations, store.edited
         self.days: set[date] = set()
 
-    def close(self, user: User) -> None:
+    def close(self) -> None:
         if self.edited:
-            self.store.set("edited", self.edited)
-        request_run(user, self.store, self.days)
+            self.store.edited = self.edited
+        self.store.wait(self.days)
         self.admitted.days |= self.days
 
     def admit(self, conversation: str, drafts: Sequence[_Draft], file: str | None) -> None:
@@ -171,10 +173,10 @@ class _Batch:
         if self.closed and (until := self.closed.get(short_hash(conversation))):
             said = [pair for pair in said if pair[0].time.timestamp() > until]
             self.admitted.forgotten += len(drafts) - len(said)
-        known = self._known(message.key for message, _ in said)
-        latest = self.store.one("SELECT max(at) FROM messages WHERE conversation = ?", conversation)
+        known = self.store.known_messages(message.key for message, _ in said)
+        latest = self.store.last_active(conversation)
         new: list[Message] = []
-        previous = None
+        previous, fresh = None, set[str]()  # those that came earlier in this batch may not be written yet
         for message, draft in said:
             if latest and message.key not in known and message.time.timestamp() <= latest + REACH.total_seconds():
                 before = [*filter(None, [previous]), *self.store.before(message, 1)]
@@ -186,13 +188,14 @@ class _Batch:
             if stored and not _may_edit(draft, stored) and not (stored.sealed or self._same(stored, message)):
                 name = short_hash(message.id, message.text, length=12)
                 message = replace(message, id=name if draft.twin else message.id, key=short_hash(message.key, name))
-                known |= self._known([message.key])
+                known |= self.store.known_messages([message.key])
                 stored = known.get(message.key)
             if stored:
-                self._insert(new if stored.fresh else [], latest, file)
+                self._insert(new if message.key in fresh else [], latest, file)
                 self._revise(stored, message, draft.edited)
             else:
-                known[message.key] = _Stored(message.text, message.role, conversation, fresh=True)
+                known[message.key] = KnownMessage(message.text, message.role, conversation)
+                fresh.add(message.key)
                 new.append(message)
             if draft.edited > self.edited.get(message.key, 0):
                 self.edited[message.key] = draft.edited
@@ -208,21 +211,19 @@ class _Batch:
             name = short_hash(instant, draft.speaker or draft.role, wording, draft.twin, length=12)
         key = short_hash(draft.channel, name, instant) if draft.carried else short_hash(draft.conversation, name)
         time = local_time(draft.time, draft.zone, self.settings)
-        return Message(key, draft.conversation, name, time, draft.role, draft.text, draft.speaker, draft.channel)
-
-    def _known(self, keys: Iterable[str]) -> dict[str, "_Stored"]:
-        sql = f"SELECT key, text, role, conversation, sealed, former FROM messages WHERE key {AMONG}"
-        return {key: _Stored(*rest) for key, *rest in self.store.rows(sql, as_json(list(keys)))}
+        return Message(
+            key, draft.conversation, name, time, draft.role, draft.text, draft.speaker, draft.channel, draft.project
+        )
 
     def _blanked(self, message: Message) -> Message:
         """Without the phrases that were forgotten after it was said."""
         if not self.marks:
             return message
         marks = [mark for mark in self.marks if not mark.until or message.time <= mark.until]
-        names = "text", "conversation", "id", "speaker", "channel"
+        names = "text", "conversation", "id", "speaker", "channel", "project"
         return replace(message, **{name: _without(getattr(message, name), marks) for name in names})
 
-    def _same(self, stored: "_Stored", message: Message) -> bool:
+    def _same(self, stored: KnownMessage, message: Message) -> bool:
         """The texts may differ by a secret that the stored conversation gives away, and this file does not."""
         return stored.text == message.text or any(
             redact(message.text, earlier.text) == stored.text for earlier in self.store.before(message, 1)
@@ -234,10 +235,10 @@ class _Batch:
             self.store.insert(new, file and _without(clean(file), self.marks))
             self.admitted.new += len(new)
             self.days.update(message.day for message in new)
-            self._unsettle([message for message in new if message.time.timestamp() < latest] if latest else [])
+            self._reopen_after([message for message in new if message.time.timestamp() < latest] if latest else [])
             new.clear()
 
-    def _revise(self, stored: "_Stored", message: Message, edited: float) -> None:
+    def _revise(self, stored: KnownMessage, message: Message, edited: float) -> None:
         """Takes an edit, or the new role that a speaker has after a corrected `--me`."""
         if stored.sealed:
             self.admitted.forgotten += 1
@@ -248,11 +249,10 @@ class _Batch:
         else:
             reworded = edited > newest or (edited == newest and short_hash(message.text) not in stored.former)
         if reworded:
-            self.store.reword(message.key, stored.text, message.text)
+            self.store.reword(message.key, message.text, old=stored.text)
             stored.text, stored.former = message.text, f"{stored.former}{short_hash(stored.text)} "
         elif {stored.role, message.role} == _PEOPLE:
-            self.store.rows("UPDATE messages SET role = ?, read = 0 WHERE key = ?", message.role, message.key)
-            self.store.bump("revision")
+            self.store.change_role(message.key, message.role)
             stored.role = message.role
         else:
             self.admitted.duplicates += 1
@@ -260,9 +260,9 @@ class _Batch:
         self.admitted.edited += 1
         changed = self.store.messages_by_key([message.key])
         self.days.update(message.day for message in changed)
-        self._unsettle(changed)
+        self._reopen_after(changed)
 
-    def _unsettle(self, moved: Sequence[Message]) -> None:
+    def _reopen_after(self, moved: Sequence[Message]) -> None:
         """A late or edited message changes what the next ones mean: "yes" gains its question, a number is a code."""
         store, keys = self.store, {message.key for message in moved}
         for message in moved:
@@ -270,26 +270,16 @@ class _Batch:
                 if later.key in keys:
                     continue
                 if n == 0 and (text := redact(later.text, message.text)) != later.text:
-                    store.rows("UPDATE messages SET text = ?, read = 0 WHERE key = ?", text, later.key)
-                    store.bump("revision")
+                    store.reword(later.key, text)
                     self.days.add(later.day)
                 before = store.before(later, CONTEXT + 1)
                 without = [earlier for earlier in before if earlier.key not in keys]
                 if context(before, later) != context(without, later):
-                    store.rows("UPDATE messages SET read = 0 WHERE key = ? AND read != ?", later.key, NEVER_READ)
+                    store.mark_unread(later.key)
                     self.days.add(later.day)
 
 
-class _Stored(msgspec.Struct, gc=False):
-    text: str
-    role: Role
-    conversation: str
-    sealed: bool = False
-    former: str = ""
-    fresh: bool = False  # it came earlier in this batch, and may not be written yet
-
-
-def _may_edit(draft: _Draft, stored: _Stored) -> bool:
+def _may_edit(draft: _Draft, stored: KnownMessage) -> bool:
     """Otherwise other words under a known key are another message: its id was derived, or is used twice."""
     elsewhere = draft.carried and not draft.edited and draft.conversation != stored.conversation
     return not (draft.twin or elsewhere) and (draft.role == stored.role or {draft.role, stored.role} == _PEOPLE)

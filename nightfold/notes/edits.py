@@ -44,7 +44,7 @@ def _bullet(line: str, heading: str = "") -> Bullet | None:
     text, cited, latest = found["text"], _CITED.search(found["text"]), ""
     if cited:
         after = text[cited.end() :].strip()
-        latest = after if after.startswith("Latest: ") else ""
+        latest = after if after.startswith(("Only in: ", "Latest: ", "Doubtful, since: ")) else ""
         text = f"{text[: cited.start()]} {after.removeprefix(latest)}"
     ticked = found["box"] != " " if found["box"] else None
     details, links = (cited["details"] or "", cited["links"]) if cited else ("", "")

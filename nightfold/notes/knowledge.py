@@ -1,18 +1,19 @@
-"""Renders the notes that hold facts: knowledge, entities and workstreams."""
+"""Renders the notes that hold facts: a bullet for each, with links to its sources and to the people it names."""
 
 import re
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from datetime import date
 
 from nightfold.language.vocabulary import ATTRIBUTES, TOPICS
-from nightfold.model import USER, Fact
-from nightfold.notes.layout import ACTIVE, COMPLETED, FOLDERS, RepoSettings, filed_under
+from nightfold.model import USER, Fact, Source
+from nightfold.notes.layout import ACTIVE, COMPLETED, FOLDERS, RepoSettings, filed_under, workstream_note
 from nightfold.notes.markdown import digest_path, escape, link, page
 from nightfold.reconcile.people import Entity
+from nightfold.reconcile.workstreams import Workstream
 
 PAST = "No longer true"
-_ORDER = ["", "In progress", "Pending", "Coming up", "What happened", "Done", "Passed", "Dropped", PAST, "See also"]
+_ORDER = ["", "In progress", "Pending", "Coming up", "What happened", "Done", "Passed", "Dropped", PAST]
 _TYPES = {folder: kind for kind, folder in reversed(FOLDERS.items())} | {
     "knowledge/logs": "log",
     "entities/people": "person",
@@ -30,9 +31,12 @@ def amount(value: float, unit: str | None) -> str:
 class Notes:
     """`entities` are those that have a note, and can be linked to."""
 
-    def __init__(self, repo_settings: RepoSettings, entities: Iterable[Entity]) -> None:
+    def __init__(
+        self, repo_settings: RepoSettings, entities: Iterable[Entity], workstreams: Iterable[Workstream]
+    ) -> None:
         self.repo_settings = repo_settings
         self.entities = {entity.note: entity for entity in entities}
+        self.workstreams = {workstream_note(workstream): workstream for workstream in workstreams}
         holders = defaultdict(list)
         for entity in self.entities.values():
             for name in entity.names:
@@ -43,8 +47,8 @@ class Notes:
         self._names = re.compile(rf"(?<![\w/@.\\-])(?:{names})(?![\w/@-]|\.\w)")
 
     def title(self, note: str) -> str:
-        if entity := self.entities.get(note):
-            return entity.name[:1].upper() + entity.name[1:]
+        if named := self.entities.get(note) or self.workstreams.get(note):
+            return named.name[:1].upper() + named.name[1:]
         return self._topic_title(note.rpartition("/")[2])
 
     def _topic_title(self, key: str) -> str:
@@ -52,7 +56,7 @@ class Notes:
 
     def aliases(self, note: str, facts: Sequence[Fact]) -> list[str]:
         found = list(entity.aliases) if (entity := self.entities.get(note)) else []
-        for key in dict.fromkeys(filed_under(fact) for fact in facts if not entity):
+        for key in dict.fromkeys(filed_under(fact) for fact in facts if not entity and note not in self.workstreams):
             found += TOPICS[key].aliases if key in TOPICS else ()
             found += filter(None, (part.strip() for part in re.split(r"[,;]", self.repo_settings.buckets.get(key, ""))))
         for fact in reversed(facts):
@@ -65,37 +69,65 @@ class Notes:
         kept = [alias for alias in dict.fromkeys(found) if by_hand.get(alias, True)][:MOST_ALIASES]
         return [*kept, *(alias for alias, added in sorted(by_hand.items()) if added)]
 
-    def render(self, note: str, path: str, facts: Sequence[Fact], pages: Collection[str]) -> str:
-        """One of the note's `pages`."""
-        sections: dict[str, list[str]] = {heading: [] for heading in _ORDER}
-        for fact in facts:
-            sections[_section(fact)].append(self.bullet(fact, note, path))
+    def render(
+        self,
+        note: str,
+        path: str,
+        facts: Sequence[Fact],
+        pages: Collection[str],
+        sections: Mapping[str, Sequence[str]] | None = None,
+    ) -> str:
+        """One of the note's `pages`. Without `sections`, its facts are grouped by how they stand."""
+        sections = dict(self.sections(note, path, facts) if sections is None else sections)
         title, first = self.title(note), f"{note}.md"
-        if logged := [fact for fact in facts if fact.kind == "measurement" and note not in self.entities]:
-            month = logged[0].happens or logged[0].since
-            title = f"{self._topic_title(filed_under(logged[0]))}: {logged[0].unit or 'counts'}, {month:%B %Y}"
-        others = sorted(set(pages) - {first}, key=lambda other: (len(other), other)) if path == first else [first]
-        sections["See also"] = [" · ".join(link(_part(other) or title, other, path) for other in others)] * bool(others)
+        if note.startswith(FOLDERS["measurement"]) and facts:
+            month = facts[0].happens or facts[0].since
+            title = f"{self._topic_title(filed_under(facts[0]))}: {facts[0].unit or 'counts'}, {month:%B %Y}"
+        if others := sorted(set(pages) - {first}, key=lambda other: (len(other), other)) if path == first else [first]:
+            sections["See also"] = [" · ".join(link(_part(other) or title, other, path) for other in others)]
         updated = max((last_word(fact) for fact in facts), default=date.min)
         name = path.rpartition("/")[2].removesuffix(".md")
         title += f" ({_part(path).lower()})" if path != first else ""
         return page(name, _TYPES[note.rpartition("/")[0]], updated, title, sections, self.aliases(note, facts))
 
-    def bullet(self, fact: Fact, note: str, path: str) -> str:
+    def sections(self, note: str, path: str, facts: Iterable[Fact]) -> dict[str, list[str]]:
+        sections: dict[str, list[str]] = {heading: [] for heading in _ORDER}
+        for fact in facts:
+            sections[heading_of(fact)].append(self.bullet(fact, note, path))
+        return sections
+
+    def named(self, text: str) -> list[str]:
+        """The notes of those whom a text names."""
+        return list(dict.fromkeys(self.linked[name] for name in self._names.findall(escape(text))))
+
+    def linking(self, text: str, note: str, path: str) -> str:
+        """The text, escaped, with each name a link to its page."""
+
         def name_link(found: re.Match[str]) -> str:
             target = self.linked[found[0]]
             return found[0] if target == note else f"[{found[0]}]{link('', f'{target}.md', path)[2:]}"
 
-        text = self._names.sub(name_link, escape(fact.text))
-        days = list(dict.fromkeys((source.day, source.channel) for source in fact.sources))
-        cited = ", ".join(link(str(day), digest_path(channel, day), path) for day, channel in days[:1] + days[1:][-2:])
-        latest = f" Latest: {escape(fact.progress)}" if fact.progress and fact.kind == "task" else ""
-        if fact.kind == "task":
-            box = "[x]" if fact.status == "done" else "[ ]" if fact.status == "current" else f"Until {fact.until}:"
-            details = [f"owner: {escape(fact.owner or USER)}"] + [f"due {fact.happens}"] * bool(fact.happens)
-            details += [f"done {fact.until}"] * (fact.status == "done")
-            return f"- {box} {text} ({', '.join(details)}; {cited}){latest}"
-        return f"- {f'Until {fact.until}: ' * bool(fact.until)}{text} ({cited})"
+        return self._names.sub(name_link, escape(text))
+
+    def bullet(self, fact: Fact, note: str, path: str) -> str:
+        text, cited = self.linking(fact.text, note, path), citation(fact.sources, path)
+        remarks = [f"Only in: {escape(fact.project)}."] if fact.project else []
+        if fact.progress and fact.kind == "task":
+            remarks.append(f"Latest: {escape(fact.progress)}")
+        if fact.doubt:
+            remarks.append(f"Doubtful, since: {escape(fact.doubt)}")
+        if fact.kind != "task":
+            return " ".join(["-", *([f"Until {fact.until}:"] if fact.until else []), text, f"({cited})", *remarks])
+        box = "[x]" if fact.status == "done" else "[ ]" if fact.status == "current" else f"Until {fact.until}:"
+        days = {"due": fact.happens, "done": fact.until if fact.status == "done" else None}
+        details = [f"owner: {escape(fact.owner or USER)}", *(f"{label} {day}" for label, day in days.items() if day)]
+        return " ".join(["-", box, text, f"({', '.join(details)}; {cited})", *remarks])
+
+
+def citation(sources: Iterable[Source], path: str) -> str:
+    """Links to the digests of the first day and the last two."""
+    days = list(dict.fromkeys((source.day, source.channel) for source in sources))
+    return ", ".join(link(str(day), digest_path(channel, day), path) for day, channel in days[:1] + days[1:][-2:])
 
 
 def last_word(fact: Fact) -> date:
@@ -107,7 +139,7 @@ def _part(path: str) -> str:
     return number and f"{'Archive' if '/archive/' in path else 'Part'} {number}"
 
 
-def _section(fact: Fact) -> str:
+def heading_of(fact: Fact) -> str:
     if fact.status == "current":
         if fact.state:
             return fact.state.capitalize()

@@ -2,12 +2,14 @@
 
 from collections.abc import Sequence
 from datetime import date
+from typing import NamedTuple
 
 from msgspec import Struct
 
-from nightfold.language.vocabulary import topic_of
+from nightfold.language.vocabulary import TOPICS, topic_of
 from nightfold.model import Fact
 from nightfold.reconcile.people import Entity, slug
+from nightfold.reconcile.workstreams import Workstream
 
 ONE_PAGE = 70  # a note with more facts is split
 PART = 40
@@ -43,15 +45,37 @@ def filed_under(fact: Fact) -> str:
     return fact.bucket or topic_of(fact.topic)
 
 
-def note_of(fact: Fact, entity: Entity | None) -> str:
-    """The path of the note's first page, without `.md`."""
+class Placement(NamedTuple):
+    """Where a fact stands. A note is the path of its first page, without `.md`."""
+
+    note: str  # its home
+    entity: str | None  # the note of whom it is about, which lists it too
+    workstream: str | None  # the same for its workstream
+    section: str | None  # of the profile, while it is current
+    rank: int | None
+
+    @property
+    def notes(self) -> set[str]:
+        return {note for note in (self.note, self.entity, self.workstream) if note}
+
+
+def workstream_note(workstream: Workstream) -> str:
+    name = f"{workstream.slug}-project" if workstream.slug in TOPICS else workstream.slug  # loose tasks have that one
+    return f"{COMPLETED if workstream.closed else ACTIVE}/{name}"
+
+
+def note_of(fact: Fact, entity: Entity | None, workstream: Workstream | None) -> str:
     topic = filed_under(fact)
     if is_temporary(fact):
+        if workstream and fact.status == "current" and not workstream.closed:
+            return workstream_note(workstream)
         return f"{ACTIVE if fact.status == 'current' else COMPLETED}/{topic}"
     if entity:
         return entity.note
     if fact.kind == "measurement":
         return f"{FOLDERS[fact.kind]}/{topic}-{slug(fact.unit or 'count')}-{fact.happens or fact.since:%Y-%m}"
+    if workstream and fact.kind != "procedure":
+        return workstream_note(workstream)
     return f"{FOLDERS[fact.kind]}/{topic}"
 
 
@@ -64,7 +88,7 @@ def paginate(note: str, facts: Sequence[tuple[str, str | None]]) -> dict[str, li
     parts = max(0, -(-(len(facts) - ONE_PAGE) // PART))
     past = sorted(((until, n) for n, (_, until) in enumerate(facts) if until), reverse=True)
     archived = set() if folder == COMPLETED else {n for _, n in past[RECENT_PAST:]}
-    pages: dict[str, list[str]] = {f"{note}.md": []} if facts else {}
+    pages: dict[str, list[str]] = {f"{note}.md": []}
     for n, (fact, until) in enumerate(facts):
         part = n // PART + 1
         if n in archived:

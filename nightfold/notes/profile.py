@@ -1,23 +1,33 @@
-"""Renders PROFILE.md and MEMORY.md from current facts, within their budgets."""
+"""Chooses what belongs on one page about the user. Each line is a fact's own words, or a count."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from datetime import date
-from itertools import zip_longest
+from statistics import fmean
 
 from msgspec import Struct
 
-from nightfold.language.tokens import count_tokens, fit
-from nightfold.language.vocabulary import ATTRIBUTES, topic_of
-from nightfold.model import USER, Fact, Sentence
-from nightfold.notes.layout import RepoSettings, is_temporary
-from nightfold.notes.markdown import escape, link, page
+from nightfold.language.stems import content_stems
+from nightfold.language.vocabulary import ATTRIBUTES
+from nightfold.model import USER, Fact
+from nightfold.notes.entities import introduces, relation_of
+from nightfold.notes.knowledge import amount
+from nightfold.notes.layout import is_temporary
+from nightfold.reconcile.fold import FINDINGS
+from nightfold.reconcile.people import Entity
+from nightfold.reconcile.safety import concerns_safety
 
 LIFE, PEOPLE, TASTES, FOCUS = "Life context", "People", "Tastes", "Current focus"
 AUTONOMY, STYLE = "Autonomy", "Communication style"
 SECTIONS = (LIFE, PEOPLE, TASTES, AUTONOMY, STYLE, FOCUS)
-PROSE_SECTIONS = (LIFE, PEOPLE, TASTES)  # rules and open work are always given in their own words
-VITAL, CORRECTED, DEFINING, ORDINARY = range(4)
+VITAL, DEFINING, CENTRAL, ORDINARY = range(4)
+
+# For each section: how many lines it may have besides vital ones, and up to how many ordinary facts fill it.
+LIMITS = {LIFE: (16, 7), TASTES: (8, 5), STYLE: (6, 6)}
+MOST_PEOPLE, FACTS_A_PERSON, MOST_TASKS, MOST_PLANS, MOST_WORKSTREAMS, MOST_PATTERNS = 12, 3, 6, 4, 4, 3
+PATTERN_DAYS, MIN_PATTERN = 30, 3  # a thing done on that many of the last days is a pattern
+_DEFINING = ("name", "age", "city", "status", "job", "employer", "school", "origin")  # in the order they are told
 
 _UNASKED = re.compile(
     r"without (?:asking|checking|confirm|approval)|no need to (?:ask|check)|(?:not|n't)(?: need to"
@@ -26,7 +36,6 @@ _UNASKED = re.compile(
 )
 _ASKS = re.compile(r"\b(?:ask|confirm|check with|approv|permission|sign.off|okay from|run it (?:by|past))", re.I)
 _FORBIDS = re.compile(r"\b(?:never|not|don't|can't)\b.*\b(?:without|unless)\b", re.I)
-_CHANNELS = re.compile(r"\b(slack|e-?mail|whatsapp|imessage|telegram|sms|discord|phone|voice|text)(?:s|ing)?\b", re.I)
 
 
 class Entry(Struct, frozen=True, array_like=True, gc=False):
@@ -37,87 +46,137 @@ class Entry(Struct, frozen=True, array_like=True, gc=False):
     text: str
     facts: tuple[str, ...]
     since: date
-    expires: date | None = None
 
 
-def entry_of(fact: Fact) -> Entry | None:
-    """Where a fact stands in the profile while it is current. Measurements and past events have no place there."""
-    text, own = fact.text, fact.subject == USER
-    rank = DEFINING if own and fact.topic in ATTRIBUTES else ORDINARY
-    if own and fact.kind in ("procedure", "preference") and fact.topic == "communication":
-        channel = _CHANNELS.search(text)
-        section, text = STYLE, f"{channel[1].capitalize()}: {text}" if channel else text
-    elif fact.kind == "procedure":
-        unasked = _UNASKED.search(text) and not _FORBIDS.search(text)
-        section, text = AUTONOMY, ("May do unasked: " if unasked else "Ask first: " * bool(_ASKS.search(text))) + text
-    elif is_temporary(fact):
-        section, text = FOCUS, todo_line(fact) if fact.kind == "task" else text
-    elif fact.kind in ("event", "measurement") or fact.topic == "findings":
-        return None
-    else:
-        section = PEOPLE if not own else TASTES if fact.kind == "preference" else LIFE
-    safety = fact.topic == "allergy" or (own and fact.kind != "task" and "health" in topic_of(fact.topic))
-    if fact.kind == "procedure" or safety or (own and fact.topic == "diet"):
-        rank = VITAL
-    return Entry(section, rank, text, (fact.id,), fact.since, fact.expires)
+def place_in_profile(fact: Fact, entity: Entity | None) -> tuple[str, int] | tuple[None, None]:
+    """The section and rank that a fact could have while it is current."""
+    central = fact.weight == "central"
+    if fact.project or fact.kind == "measurement" or (fact.topic == FINDINGS and fact.kind != "procedure"):
+        return None, None
+    if fact.kind == "procedure":
+        return STYLE if fact.topic == "communication" else AUTONOMY, VITAL
+    if is_temporary(fact):
+        return (None, None) if fact.weight == "minor" and fact.kind != "task" else (FOCUS, ORDINARY - central)
+    vital = concerns_safety(fact) or (fact.topic == "diet" and fact.kind != "event")
+    if not (central or vital) and (fact.weight == "minor" or fact.kind == "event"):
+        return None, None
+    if entity:
+        if not (central or entity.is_close):
+            return None, None
+        return PEOPLE, VITAL if vital else CENTRAL if central else ORDINARY
+    if fact.kind == "preference":
+        repeated = len({source.day for source in fact.sources}) > 1
+        return STYLE if fact.topic == "communication" else TASTES, VITAL if vital else ORDINARY - (central or repeated)
+    if vital or fact.topic in _DEFINING:
+        return LIFE, VITAL if vital else DEFINING
+    if central or (fact.topic in ATTRIBUTES and not fact.workstream):
+        return LIFE, CENTRAL
+    return (None, None) if fact.workstream else (LIFE, ORDINARY)
 
 
-def todo_line(fact: Fact) -> str:
-    details = [f"owner: {fact.owner}"] * (fact.owner not in (None, USER)) + ["in progress"] * (
-        fact.state == "in progress"
-    )
-    details += [f"due {fact.happens}"] * bool(fact.happens)
+def line_of(fact: Fact) -> str:
+    details = []
+    if fact.kind == "task":
+        details += [f"owner: {fact.owner}"] if fact.owner not in (None, USER) else []
+        details += ["in progress"] if fact.state == "in progress" else []
+        details += [f"due {fact.happens}"] if fact.happens else []
+    if fact.doubt:
+        details.append("may no longer hold")
     return f"{fact.text} ({', '.join(details)})" if details else fact.text
 
 
-def arrange(entries: Sequence[Entry], prose: Sequence[Sentence]) -> list[Entry]:
-    """Most important first. `entries` come best first within each section; prose stands in for its facts."""
-    by_fact = {entry.facts[0]: entry for entry in entries}
-    valid = [sentence for sentence in prose if all(fact in by_fact for fact in sentence.facts)]
-    told = {fact for sentence in valid for fact in sentence.facts}
-    written = [
-        Entry(s.section, min(DEFINING, *(e.rank for e in rests)), s.text, s.facts, max(e.since for e in rests))
-        for s in valid
-        for rests in [[by_fact[fact] for fact in s.facts]]
-    ]
-    # What is vital is given in its own words as well: prose may have smoothed it over.
-    lines = [*written, *(entry for entry in entries if entry.facts[0] not in told or entry.rank == VITAL)]
-    arranged = []
-    for rank in range(ORDINARY + 1):
-        columns = [[line for line in lines if line.rank == rank and line.section == section] for section in SECTIONS]
-        arranged += [line for row in zip_longest(*columns) for line in row if line]
-    return arranged
+def entry_of(fact: Fact, entity: Entity | None = None) -> Entry | None:
+    section, rank = place_in_profile(fact, entity)
+    if section is None or rank is None:
+        return None
+    text = line_of(fact)
+    if section == AUTONOMY and _UNASKED.search(text) and not _FORBIDS.search(text):
+        text = f"May do unasked: {text}"
+    elif section == AUTONOMY and _ASKS.search(text):
+        text = f"Ask first: {text}"
+    return Entry(section, rank, text, (fact.id,), fact.since)
 
 
-def render_profile(
-    entries: Sequence[Entry], stopped: date | None, repo_settings: RepoSettings
-) -> tuple[str, list[Entry]]:
-    """The page, and the entries that fit on it. `stopped` is the last day on which one ceased to hold."""
-    title = repo_settings.name or "Profile"
-    frame = count_tokens(page("profile", "profile", date.max, title, {"": [f"Last changed {date.max}."]}))
-    kept = fit(
-        ((entry.section, f"- {escape(entry.text)}") for entry in entries), repo_settings.profile_tokens - frame - 12
-    )
-    shown = [entry for entry in entries if f"- {escape(entry.text)}" in kept.get(entry.section, ())]
-    updated = max([*(entry.since for entry in shown), *filter(None, [stopped])], default=None)
-    if not updated or not shown:
-        return f"# {escape(title)}\n\nNothing lasting is known yet.\n", []
-    sections = {"": [f"Last changed {updated}."]} | {section: kept.get(section, []) for section in SECTIONS}
-    sections[STYLE].sort(key=lambda line: found[0] if (found := _CHANNELS.match(line[2:])) else "")
-    return page("profile", "profile", updated, title, sections), shown
+def _told_once(facts: Iterable[Fact]) -> list[Fact]:
+    """Without those whose words all stand in a fuller one of the same sense."""
+    listed = list(facts)
+    stems = [content_stems(fact.text) for fact in listed]
+
+    def retold(n: int) -> bool:
+        return any(
+            (stems[n] < stems[k] or (stems[n] == stems[k] and k < n)) and listed[n].stance == other.stance
+            for k, other in enumerate(listed)
+        )
+
+    return [fact for n, fact in enumerate(listed) if fact.kind == "procedure" or concerns_safety(fact) or not retold(n)]
 
 
-def render_index(
-    entries: Sequence[Entry], notes: Mapping[str, str], latest: date | None, repo_settings: RepoSettings
-) -> str:
-    """`notes` maps paths to titles, fullest first."""
-    head = "# Memory\n\nRead [PROFILE.md](PROFILE.md) first. [README.md](README.md) says how to find the rest.\n"
-    budget = repo_settings.index_tokens - count_tokens(head) - 8
-    quick = [e for e in entries if e.section != FOCUS and e.rank < ORDINARY] or [
-        e for e in entries if e.section == LIFE
-    ]
-    kept = fit((("Quick facts", f"- {escape(entry.text)}") for entry in quick[:20]), budget * 2 // 5)
-    budget -= sum(count_tokens("\n".join([heading, *lines])) for heading, lines in kept.items())
-    pointers = {f"timeline/daily/{latest}.md": "Latest day"} if latest else {}
-    kept |= fit((("Files", f"- {link(title, path, '')}") for path, title in {**pointers, **notes}.items()), budget)
-    return head + "".join(f"\n## {heading}\n" + "\n".join(lines) + "\n" for heading, lines in kept.items())
+def section_entries(section: str, facts: Sequence[Fact]) -> list[Entry]:
+    """`facts` come best first."""
+    most, filled = LIMITS.get(section, (0, 0))
+    chosen: list[tuple[Fact, Entry]] = []
+    for fact in _told_once(facts):
+        entry, others = entry_of(fact), sum(entry.rank != VITAL for _, entry in chosen)
+        if entry and (entry.rank == VITAL or others < (filled if entry.rank == ORDINARY else most)):
+            chosen.append((fact, entry))
+
+    def order(pair: tuple[Fact, Entry]) -> tuple[int, date]:
+        fact, entry = pair
+        return _DEFINING.index(fact.topic) if entry.rank == DEFINING else len(_DEFINING) + entry.rank, fact.since
+
+    return [entry for _, entry in sorted(chosen, key=order)]
+
+
+def person_entries(people: Sequence[tuple[Entity, Sequence[Fact]]]) -> list[Entry]:
+    """One line for each central person, the household first. Each comes with all that is known of them."""
+    entries = []
+    for entity, facts in sorted(people, key=lambda person: person[0].closeness):
+        ranks = {f.id: rank for f in facts if not f.until for s, rank in [place_in_profile(f, entity)] if s == PEOPLE}
+        placed = sorted((f for f in facts if f.id in ranks), key=lambda f: (ranks[f.id], -f.since.toordinal()))
+        relation = relation_of(entity, facts)
+        if not placed or relation.startswith("former "):
+            continue
+        news = _told_once(fact for fact in placed if not introduces(fact, entity, relation))
+        told = [
+            fact
+            for n, fact in enumerate(news)
+            if ranks[fact.id] == VITAL
+            or (n < FACTS_A_PERSON and (ranks[fact.id] == CENTRAL or (fact.kind == "fact" and entity.is_household)))
+        ]
+        label = ", ".join(filter(None, [" / ".join(entity.names[:2]), relation if relation != entity.name else ""]))
+        text = f"{label[0].upper()}{label[1:]}{':' if told else '.'} {' '.join(map(line_of, told))}".strip()
+        rests_on = told or placed[:1]
+        rank = VITAL if ranks[placed[0].id] == VITAL else DEFINING
+        entries.append(Entry(PEOPLE, rank, text, tuple(f.id for f in rests_on), max(f.since for f in rests_on)))
+    return [entry for n, entry in enumerate(entries) if n < MOST_PEOPLE or entry.rank == VITAL]
+
+
+def focus_entries(facts: Sequence[Fact], workstreams: Mapping[str, Fact | None]) -> Iterator[Entry]:
+    """`workstreams` has the names of the open ones, each with its goal."""
+    goals = set()
+    for name, goal in workstreams.items():
+        if goal:
+            goals.add(goal.id)
+            named = content_stems(name) <= content_stems(goal.text)
+            yield Entry(FOCUS, CENTRAL, line_of(goal) if named else f"{name}: {line_of(goal)}", (goal.id,), goal.since)
+    tasks = [fact for fact in facts if fact.kind == "task"][:MOST_TASKS]
+    plans = sorted((fact for fact in facts if fact.kind != "task"), key=lambda f: (f.weight != "central", f.expires))
+    for fact in [*tasks, *sorted(plans[:MOST_PLANS], key=lambda plan: plan.happens or date.max)]:
+        if fact.id not in goals and (entry := entry_of(fact)):
+            yield entry
+
+
+def pattern_entries(doings: Sequence[Fact]) -> list[Entry]:
+    """What the user did or measured again and again in the last days."""
+    groups = defaultdict(list)
+    for fact in doings:
+        if fact.subject == USER and (thing := frozenset(filter(str.isalpha, content_stems(fact.about)))):
+            groups[thing, fact.unit].append(fact)
+    entries = []
+    for facts in sorted(groups.values(), key=len, reverse=True):
+        if (days := len({fact.happens or fact.since for fact in facts})) >= MIN_PATTERN:
+            about, values = facts[-1].about, [fact.value for fact in facts if fact.value is not None]
+            usual = f", {amount(fmean(values), facts[0].unit)} on average" if values else ""
+            text = f"{about[:1].upper()}{about[1:]}: on {days} days from {facts[0].since} to {facts[-1].since}{usual}."
+            entries.append(Entry(LIFE, ORDINARY, text, (facts[-1].id,), facts[-1].since))
+    return entries[:MOST_PATTERNS]

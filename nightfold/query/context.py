@@ -8,13 +8,13 @@ from itertools import zip_longest
 
 from nightfold.errors import InputError
 from nightfold.language.tokens import count_tokens, fit
-from nightfold.model import BLOCK_CLOSE, BLOCK_OPEN, DIRECT, Fact
+from nightfold.model import BLOCK_CLOSE, BLOCK_OPEN, Fact
 from nightfold.notes.days import Recap
-from nightfold.notes.profile import FOCUS, SECTIONS, Entry, entry_of
-from nightfold.query.todos import IN_HAND, Todo, urgency
+from nightfold.notes.front import by_importance
+from nightfold.notes.profile import FOCUS, SECTIONS, entry_of, line_of
+from nightfold.query.todos import Todo, urgency
 from nightfold.query.view import View
 from nightfold.reconcile.digest import digest, shorten
-from nightfold.storage.disk import AMONG, as_json
 
 BUDGET, RELEVANT = 4000, 10
 STABLE_SHARE = 0.55  # fixed, so that the start of the block is the same whatever is asked
@@ -31,7 +31,7 @@ _RECAP_LABELS = {
     "Open loop": ("Open",),
     "Identifiers": ("Identifiers",),
     "Anchor": ("About", "Settled", "Learned"),
-    "Completed": ("Work done", "Heartbeat found"),
+    "Completed": ("Work done", "Found", "Heartbeat found"),
 }
 
 
@@ -43,7 +43,7 @@ def compose(view: View, budget: int, conversation: str | None = None, relevant: 
     room = budget - count_tokens("\n".join([BLOCK_OPEN, _PREAMBLE, today, BLOCK_CLOSE]))
     if room < 0:
         return ""
-    bearing = [(_RELEVANT, _bullet(f"{fact.id}, {fact.since}: {fact.text}")) for fact in relevant]
+    bearing = [(_RELEVANT, _bullet(f"{fact.id}, {fact.since}: {line_of(fact)}")) for fact in relevant]
     stable, changing = sections(view, room, _recap(view, conversation), bearing)
     inside = _MARK.sub("[", "\n".join([_PREAMBLE, *stable, today, *changing]))
     return f"{BLOCK_OPEN}\n{inside}\n{BLOCK_CLOSE}"
@@ -72,18 +72,18 @@ def _bullet(text: str, limit: int = LONGEST_LINE) -> str:
 
 def _lasting(view: View) -> tuple[list[Line], list[str]]:
     """Who the user is, and what lasts of the profile: lines by importance, and the order of their headings."""
-    own, day = view.store.settings, view.index.get("profile date")
+    own, day = view.store.settings, view.index.profile_date
     known = {"Name": own.name, "Time zone": own.timezone, "Email": own.email}
     identity = [f"{label}: {value}" for label, value in known.items() if value and not view.hidden.covers(value)]
-    identity += [f"Profile of lasting facts last changed {day}."] * bool(day)
-    entries: list[Entry] = view.index.get("profile", [], list[Entry])
-    entries = [entry for entry in entries if entry.section != FOCUS and not view.hidden.covers(entry.text)]
+    identity += [f"Profile of lasting facts last changed {day}."] if day else []
+    entries = [entry for entry in view.index.profile if entry.section != FOCUS and not view.hidden.covers(entry.text)]
     if view.stated:
-        near = view.facts_where(f"id {AMONG}", as_json([fact for entry in entries for fact in entry.facts]))
-        holding = {fact.id for fact in near if fact.status == "current"}
-        shown = {fact for entry in entries for fact in entry.facts}
-        fresh = [entry for fact in near if fact.id in holding - shown and (entry := entry_of(fact))]
-        entries = [e for e in [*fresh, *entries] if e.section != FOCUS and holding.issuperset(e.facts)]
+        shown, stated = {fact for entry in entries for fact in entry.facts}, {o.id: o for o in view.stated}
+        near = [fact for fact in view.updated(view.index.facts(shown)) if fact.status == "current"]
+        holding = {fact.id for fact in near}
+        fresh = [entry_of(fact, view.people.of(stated[fact.id])) for fact in near if fact.id in stated]
+        entries = [e for e in [*fresh, *entries] if e and e.section != FOCUS and holding.issuperset(e.facts)]
+    entries = by_importance(entries)
     lines = [("## Identity", _bullet(line)) for line in identity]
     lines += [(f"## {entry.section}", _bullet(entry.text, len(entry.text))) for entry in entries]
     return list(dict.fromkeys(lines)), [f"## {heading}" for heading in ("Identity", *SECTIONS)]
@@ -91,14 +91,9 @@ def _lasting(view: View) -> tuple[list[Line], list[str]]:
 
 def _in_hand(view: View) -> tuple[list[Line], list[Line]]:
     """Plans and passing states, and open todos."""
-    nearest = f"""id IN (SELECT id FROM facts WHERE {IN_HAND} AND (expires IS NULL OR expires > ?1)
-        ORDER BY json_extract(body, '$.state') IS NOT 'in progress', min(
-            abs(julianday(since) - julianday(?1)),
-            abs(julianday(coalesce(json_extract(body, '$.happens'), since)) - julianday(?1))
-        ) LIMIT {MOST_IN_HAND})"""
-    facts = [fact for fact in view.facts_where(nearest, str(view.today)) if fact.status == "current"]
+    facts = [f for f in view.updated(view.index.facts_in_hand(view.today, MOST_IN_HAND)) if f.status == "current"]
     facts.sort(key=lambda fact: urgency(fact, view.today))
-    plans = [(_CURRENT, _bullet(f"{fact.text} (said {fact.since})")) for fact in facts if fact.expires]
+    plans = [(_CURRENT, _bullet(f"{line_of(f)} (said {f.since})")) for f in facts if f.expires and f.kind != "task"]
     tasks = []
     for todo in (Todo.of(fact, view.today) for fact in facts if fact.kind == "task"):
         due = f" ({'overdue since' if todo.overdue else 'due'} {todo.due})" * bool(todo.due)
@@ -112,9 +107,7 @@ def _told(view: View) -> list[Line]:
 
 def _recap(view: View, conversation: str | None) -> list[Line]:
     if conversation is None:
-        said = f"FROM messages WHERE role IN ('user', 'contact') AND channel != '{DIRECT}' AND NOT sealed"
-        day = view.store.one(f"SELECT day {said} ORDER BY day DESC LIMIT 1")
-        conversation = view.store.one(f"SELECT conversation {said} AND day = ? ORDER BY at DESC LIMIT 1", day) or ""
+        conversation = view.store.latest_conversation() or ""
     recaps = list(_recaps(view, conversation.encode(errors="replace").decode()))
     if not recaps:
         return []
@@ -135,7 +128,7 @@ def _recap(view: View, conversation: str | None) -> list[Line]:
 
 def _recaps(view: View, conversation: str) -> Iterator[Recap]:
     """Newest first: what no run has read yet, digested here, and then the digests of the last days."""
-    tail = view.store.messages("conversation = ?", conversation, order=f"at DESC, seq DESC LIMIT {TAIL}")[::-1]
+    tail = view.store.conversation_tail(conversation, TAIL)
     days = sorted({message.day for message in tail}, reverse=True)[:RECAP_DAYS]
     stored = [recap for day in days for recap in _still_true(view, day, conversation)]
     unread = [message for message in tail if not stored or message.time > stored[0].digest.end]
@@ -148,10 +141,9 @@ def _recaps(view: View, conversation: str) -> Iterator[Recap]:
 def _still_true(view: View, day: date, conversation: str) -> list[Recap]:
     """A digest records what was said at the time. Context must not offer what has since changed, or been done."""
     digests = [found for found in reversed(view.index.digests(day)) if found.source.conversation == conversation]
-    listed = as_json([name for found in digests for name in found.observations])
-    observations = {o.id: o for o in view.index.observations(f"id {AMONG}", listed)}
-    facts = view.facts_where(f"id IN (SELECT fact FROM observations WHERE id {AMONG})", listed)
-    past = set(view.index.column(f"SELECT id FROM observations WHERE id {AMONG} AND fact IS NOT NULL", listed))
+    listed = [name for found in digests for name in found.observations]
+    observations = {o.id: o for o in view.index.observations(listed)}
+    facts, past = view.updated(view.index.facts_of(listed)), set(view.index.fact_ids(listed))
     past -= {name for fact in facts if fact.status == "current" for name in fact.observations}
     hidden = replace(view.hidden, observations=view.hidden.observations | past)
     return [Recap.of(found, observations, hidden) for found in digests]

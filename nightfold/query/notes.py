@@ -80,7 +80,7 @@ class NoteReader:
     @cached_property
     def _traces(self) -> set[str]:
         """Old versions were written before the user asked to forget, and retell it in titles, aliases and prose."""
-        hidden = self._view.index.observations("withheld = 'hidden' AND kind != 'forget'")
+        hidden = [o for o in self._view.index.observations_withheld("hidden") if o.kind != "forget"]
         said = (
             [message.text for message in self._view.store.messages_by_key(self._view.hidden.messages)] if hidden else []
         )
@@ -100,11 +100,11 @@ class NoteReader:
         }
 
     def _readable(self, path: str) -> bool:
-        gone = not path.startswith(_BY_TIME) and not self._view.index.one("SELECT 1 FROM files WHERE path = ?", path)
+        gone = not path.startswith(_BY_TIME) and not self._view.index.owner_of(path)
         return bool(_NOTE.fullmatch(path)) and not self._covered(path.removesuffix(".md"), old=gone)
 
     def paths(self, folder: str) -> list[str]:
-        folder, known = _inside(folder), self._view.index.column("SELECT path FROM files ORDER BY path")
+        folder, known = _inside(folder), self._view.index.paths()
         notes = [path for path in known if _under(path, folder) and _NOTE.fullmatch(path)]
         return [path for path in notes if not self._covered(path, old=False)]
 

@@ -7,7 +7,6 @@ from datetime import datetime
 from nightfold.model import FORGOTTEN, Fact, Observation
 from nightfold.query.view import View
 from nightfold.storage import journal
-from nightfold.storage.disk import AMONG, as_json
 from nightfold.storage.home import User
 
 MARGIN = 1000  # characters of a long message on either side of the quote
@@ -17,7 +16,7 @@ MARGIN = 1000  # characters of a long message on either side of the quote
 class Evidence:
     observation: str
     fact: str | None  # the one that it states or repeats: another fact, where one replaced the other
-    # What it did: "states" the fact, a verdict on it, or "was replaced" for the statement that the fact took over from.
+    # What it did: "states" the fact, a verdict on it, or "was replaced" or "was drawn on" for an earlier statement.
     effect: str
     text: str
     quote: str
@@ -43,19 +42,21 @@ def explain(user: User, view: View, fact_id: str) -> Provenance:
     fact, index = view.fact(fact_id), view.index
     own = set(fact.observations)
     links: list[tuple[str, str, str]] = [(name, o.id, relation) for o in view.stated for name, relation in o.targets]
-    for end in ("earlier", "later"):
-        links += index.rows(f"SELECT earlier, later, relation FROM links WHERE {end} {AMONG}", as_json(own))
+    links += [(v.earlier, v.later, v.relation) for v in [*index.verdicts_on(own), *index.verdicts(own)]]
     # A verdict that the fold set aside changed nothing, and is no evidence.
     effects = {e: "was replaced" for e, later, how in links if later in own and how == "replaces" and fact.replaced}
-    if fact.status != "current" or fact.kind == "task":
-        effects |= {later: how for earlier, later, how in links if earlier in own}
+    effects |= {earlier: "was drawn on" for earlier, later, how in links if later in own and how == "amends"}
+    changed = fact.status != "current" or fact.kind == "task"
+    for earlier, later, how in links:
+        if earlier in own and (fact.doubt if how == "doubts" else changed and how != "amends"):
+            effects[later] = how
     effects |= dict.fromkeys(own, "repeats") | {fact.id: "states"}
-    named = as_json(list(effects))
+
     found = [
-        *index.observations(f"id {AMONG} AND withheld IS NULL", named),
+        *index.observations(effects.keys() - index.withheld(effects)),
         *(o for o in view.stated if o.id in effects),
     ]
-    near = view.facts_where(f"id IN (SELECT fact FROM observations WHERE id {AMONG})", named)
+    near = view.updated(index.facts_of(effects))
     facts, commits = {name: f.id for f in near for name in f.observations}, _commits(user, index.head, found)
     return Provenance(
         fact, [_evidence(view, o, facts.get(o.id), effects[o.id], *commits.get(o.id, (None, None))) for o in found]
@@ -66,11 +67,11 @@ def _evidence(
     view: View, o: Observation, fact: str | None, effect: str, commit: str | None, run: str | None
 ) -> Evidence:
     source, masked = o.sources[0], view.masked
-    sql = "SELECT role, speaker, text, name FROM messages LEFT JOIN files ON files.id = file WHERE key = ?"
-    role, speaker, text, file = next(iter(view.store.rows(sql, source.key)), ("", "", o.quote, None))
+    message, file = next(iter(view.store.messages_by_key([source.key])), None), view.store.file_of(source.key)
+    role, speaker, text = (message.role, message.speaker, message.text) if message else ("", "", o.quote)
     quote = o.quote
     if source.key in view.hidden.messages:  # two claims may share a sentence
-        hidden = view.index.observations("withheld = 'hidden'")
+        hidden = view.index.observations_withheld("hidden")
         shared = any(h.sources[0].key == source.key and (h.quote in quote or quote in h.quote) for h in hidden)
         quote = FORGOTTEN if shared else quote
     return Evidence(

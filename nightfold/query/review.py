@@ -17,7 +17,7 @@ _FOR_LIFE = ("name", "birthday", "origin", "language", "allergy")
 
 @dataclass(frozen=True)
 class Doubt:
-    kind: Literal["conflict", "overdue", "stale"]
+    kind: Literal["conflict", "doubtful", "overdue", "stale"]
     reason: str
     facts: list[Fact]
 
@@ -25,11 +25,13 @@ class Doubt:
 def review(view: View) -> list[Doubt]:
     """Conflicts first."""
     doubts = list(_conflicts(view.current))
+    doubts += [Doubt("doubtful", f"may no longer hold, since: {f.doubt}", [f]) for f in view.current if f.doubt]
     for fact in sorted(view.current, key=last_word):
         quiet = (view.today - last_word(fact)).days
         changeable = fact.kind == "fact" and fact.topic in ATTRIBUTES and fact.topic not in _FOR_LIFE
         if fact.kind == "task" and fact.happens:
-            doubts += [Doubt("overdue", f"was due on {fact.happens}", [fact])] * (fact.happens < view.today)
+            if fact.happens < view.today:
+                doubts.append(Doubt("overdue", f"was due on {fact.happens}", [fact]))
         elif (fact.kind == "task" and quiet > QUIET_TASK) or (changeable and quiet > QUIET_FACT):
             doubts.append(Doubt("stale", f"not mentioned since {last_word(fact)}", [fact]))
     return doubts

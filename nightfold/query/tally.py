@@ -83,7 +83,8 @@ def _period(label: str, today: date) -> tuple[str, date | None, date | None]:
 
 
 def _labelled(measured: Sequence[Fact], label: str) -> list[Fact]:
-    from nightfold.query.search.terms import stem, terms  # brings numpy
+    from nightfold.language.stems import stem
+    from nightfold.query.search.terms import terms  # brings numpy
 
     def stems(text: str) -> set[str]:
         return set(map(stem, terms(text)))

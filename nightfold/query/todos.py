@@ -4,10 +4,7 @@ from dataclasses import dataclass
 from datetime import date
 
 from nightfold.model import USER, Fact
-from nightfold.notes.layout import ACTIVE
 from nightfold.query.view import View
-
-IN_HAND = f"note BETWEEN '{ACTIVE}/' AND '{ACTIVE}0'"  # open tasks, plans and passing states
 
 
 @dataclass(frozen=True)
@@ -38,7 +35,9 @@ def urgency(fact: Fact, today: date) -> tuple[bool, int]:
 
 
 def todos(view: View, history: bool = False) -> list[Todo]:
-    tasks = [fact for fact in (view.facts if history else view.facts_where(IN_HAND)) if fact.kind == "task"]
+    tasks = [
+        fact for fact in (view.facts if history else view.updated(view.index.facts_in_hand())) if fact.kind == "task"
+    ]
     open_tasks = sorted((task for task in tasks if not task.until), key=lambda task: urgency(task, view.today))
     closed = [task for task in reversed(tasks) if history and task.until and task.status != "superseded"]
     return [Todo.of(task, view.today) for task in [*open_tasks, *closed]]

@@ -3,20 +3,23 @@
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
-from datetime import date
+from datetime import date, timedelta
 from typing import Literal, cast, get_args
 
 from nightfold.language.vocabulary import ATTRIBUTES
-from nightfold.model import USER, Fact, Kind, Observation, Relation, State, Status, Verdict
+from nightfold.model import USER, Fact, Kind, Link, Observation, Relation, State, Status, Verdict, Weight
 from nightfold.reconcile.people import People
 
 Withheld = Literal["struck", "hidden"]  # marked as never true; covered by a request to forget
-Links = dict[str, list[tuple[str, Relation]]]  # from each later observation, nearest first
+Links = dict[str, list[Link]]  # from each later observation
 Period = tuple[date, date | None]
 
 KINDS = frozenset(get_args(Kind))
 # The topic of a standing instruction to keep the assistant's findings, and of the findings that it keeps.
 FINDINGS = "findings"
+PROMISE_KEPT = timedelta(14)  # for which the assistant's promise stays open after its day, if nobody speaks of it
+CLOSING = ("replaces", "ends", "completes", "outdates")
+_WEIGHTS: tuple[Weight, ...] = get_args(Weight)  # the heaviest first
 
 
 @dataclass(eq=False)
@@ -31,6 +34,8 @@ class _Thread:
     successor: "_Thread | None" = None
     resumed: "_Thread | None" = None  # the same statement, made anew or merged into another thread
     wording: Observation | None = None
+    drawn_on: list["_Thread"] = field(default_factory=list)  # by its amended wording
+    doubt: Observation | None = None
     round: int = 0  # where in `said` a task was last reopened
 
     @property
@@ -43,7 +48,17 @@ class _Thread:
 
     @property
     def expires(self) -> date | None:
-        return None if self.first.kind == "task" else self.dated.expires
+        if self.first.kind != "task":
+            return self.dated.expires
+        if all(o.author == "assistant" for o in self.said):
+            return max(self.said[-1].day, self.dated.happens or date.min) + PROMISE_KEPT
+        return None
+
+    @property
+    def text(self) -> str:
+        if self.wording:
+            return self.wording.text
+        return self.first.amended if self.first.amended and self.drawn_on else self.first.text
 
     def holds_on(self, day: date) -> bool:
         return self.status == "current" and not (self.expires and self.expires <= day)
@@ -81,7 +96,7 @@ def fold(
     links: Links = defaultdict(list)
     for verdict in verdicts:
         earlier, later = known.get(verdict.earlier), known.get(verdict.later)
-        if earlier and later and _may_bear(later, earlier, people):
+        if earlier and later and _may_bear(later, earlier, verdict.relation, people):
             links[later.id].append((earlier.id, verdict.relation))
     for observation in observations:
         if observation.targets:
@@ -101,18 +116,29 @@ def fold(
                 _close(thread, observation, "ended")
             continue
         states = observation.kind in KINDS or (observation.kind == "finding" and _within(observation.day, keeping))
+        states &= not (
+            observation.kind == "task" and (observation.author, observation.weight) == ("assistant", "minor")
+        )
         linked = [(thread, relation) for thread, relation in linked if thread.first.id not in withheld]
-        if own := _step(observation, linked, states):
-            thread_of[observation.id] = own
+        if own := _step(observation, [link for link in linked if link[1] not in ("amends", "doubts")], states):
+            thread_of[observation.id], own.doubt = own, None
             if own.first is observation:
                 threads.append(own)
+                drawn_on = [name for name, relation in links[observation.id] if relation == "amends"]
+                own.drawn_on = [thread_of[name] for name in drawn_on] if thread_of.keys() >= set(drawn_on) else []
+        for thread, relation in linked:
+            if relation == "doubts" and thread is not own and thread.holds_on(observation.day):
+                thread.doubt = observation
+    for thread in threads:  # a wording that retells what is hidden gives way to the one that was observed
+        if any(other.latest().first.id in withheld for other in thread.drawn_on):
+            thread.drawn_on = []
     shown = (thread for thread in threads if thread.said and thread.first.id not in withheld)
     return Folded([_fact(thread, people, today, withheld) for thread in shown], withheld)
 
 
-def _may_bear(later: Observation, earlier: Observation, people: People) -> bool:
-    """Whatever an engine says, one person's news does not change another's, and only the user changes their rules."""
-    if earlier.kind == "task" or later.kind == "forget":
+def _may_bear(later: Observation, earlier: Observation, relation: Relation, people: People) -> bool:
+    """What is said of one person never repeats or replaces what holds of another, though it may follow from it."""
+    if earlier.kind == "task" or later.kind == "forget" or relation in ("completes", "outdates", "doubts", "amends"):
         return True
     return later.kind in KINDS and people.of(later) is people.of(earlier)
 
@@ -154,7 +180,7 @@ def _step(said: Observation, linked: list[tuple[_Thread, Relation]], states: boo
     for thread, relation in relations.items():
         if relation == "rewords":
             thread.wording = said
-        elif relation in ("replaces", "ends") and thread.latest() is not own and thread.holds_on(said.day):
+        elif relation in CLOSING and thread.latest() is not own and thread.holds_on(said.day):
             _close(thread, said, _outcome(thread, said, relation))
             if own and thread.status == "superseded":
                 thread.successor = own
@@ -194,7 +220,7 @@ def _outcome(thread: _Thread, said: Observation, relation: Relation) -> Status:
     doing = thread.first.kind == "task" or (thread.first.kind == "event" and thread.expires is not None)
     if relation == "replaces" and not (said.retracts and said.text):
         return "superseded"
-    return "done" if doing and not said.retracts else "ended"
+    return "done" if doing and (relation == "completes" or (relation == "ends" and not said.retracts)) else "ended"
 
 
 def _close(thread: _Thread, said: Observation, status: Status) -> None:
@@ -206,9 +232,10 @@ def _close(thread: _Thread, said: Observation, status: Status) -> None:
 def _fact(thread: _Thread, people: People, today: date, withheld: dict[str, Withheld]) -> Fact:
     first, status, until = thread.first, thread.status, thread.until
     if status == "current" and not thread.holds_on(today):
-        status, until = "expired", thread.expires
+        status, until = "ended" if first.kind == "task" else "expired", thread.expires
     closers = [o for o in thread.closers if o.text and o.id not in withheld and status != "superseded"]
-    evidence = sorted([*thread.said, *closers], key=lambda o: o.time)
+    drawn_on = [other.latest().first for other in thread.drawn_on if first.amended and not thread.wording]
+    evidence = [*sorted([*thread.said, *closers], key=lambda o: o.time), *drawn_on]
     latest = thread.said[thread.round :]
     state: State | None = None
     if first.kind == "task" and status in ("current", "done"):
@@ -220,7 +247,7 @@ def _fact(thread: _Thread, people: People, today: date, withheld: dict[str, With
         kind=cast(Kind, first.kind) if first.kind in KINDS else "fact",
         subject=entity.name if entity else USER,
         about=attribute.about if attribute and attribute.about and not first.retracts else first.about,
-        text=(thread.wording or first).text,
+        text=thread.text,
         stance=first.stance,
         status=status,
         since=first.day,
@@ -235,7 +262,11 @@ def _fact(thread: _Thread, people: People, today: date, withheld: dict[str, With
         owner=next((o.owner for o in reversed(latest) if o.owner), None) if first.kind == "task" else None,
         state=state,
         progress=news[-1].text if news else None,
-        replaced=tuple((t.wording or t.first).text for t in thread.replaced if t.first.id not in withheld),
+        replaced=tuple(t.text for t in thread.replaced if t.first.id not in withheld),
         aliases=tuple(dict.fromkeys(alias for o in thread.said for alias in o.aliases)),
         observations=tuple(o.id for o in thread.said),
+        project=first.project or None,
+        workstream=next((o.workstream for o in reversed(thread.said) if o.workstream), None),
+        weight=min((o.weight for o in thread.said), key=_WEIGHTS.index),
+        doubt=thread.doubt.text if thread.doubt and status == "current" and thread.doubt.id not in withheld else None,
     )

@@ -11,7 +11,7 @@ from msgspec import Struct
 from nicknames import NickNamer
 
 from nightfold.language.phrases import plain, words
-from nightfold.language.vocabulary import RELATIONS
+from nightfold.language.vocabulary import RELATIONS, Kinship
 from nightfold.model import USER, Observation
 
 _RELATION_OF = {plain(word): name for name, kinship in RELATIONS.items() for word in kinship.words}
@@ -41,6 +41,27 @@ class Entity:
     @property
     def note(self) -> str:
         return f"entities/{'orgs' if self.org else 'people'}/{self.slug}"
+
+    @property
+    def _kinships(self) -> list[Kinship]:
+        return [RELATIONS[relation] for relation in self.relations if relation in RELATIONS]
+
+    @property
+    def is_kin(self) -> bool:
+        return any(kinship.kin for kinship in self._kinships) and "partner" not in self.relations
+
+    @property
+    def closeness(self) -> int:
+        """1 for the household, 2 for others who are central to most people's lives, and 3 for the rest."""
+        return min((kinship.closeness for kinship in self._kinships), default=3)
+
+    @property
+    def is_household(self) -> bool:
+        return self.closeness == 1
+
+    @property
+    def is_close(self) -> bool:
+        return self.closeness < 3
 
     @property
     def aliases(self) -> list[str]:
@@ -89,7 +110,7 @@ def _nickname(one: str, other: str) -> bool:
 
 def _clash(relation: str, entity: Entity) -> bool:
     """A sister is no cousin and no colleague; a colleague may well become a friend or a partner."""
-    both = [{relation, held} for held in entity.relations if relation]
+    both = [{relation, held} for held in entity.relations if relation and "child" not in (relation, held)]
     kin = {name for name, kinship in RELATIONS.items() if kinship.kin}
     return bool(both) and all(len(pair) == 2 and pair & (kin - {"partner"}) for pair in both)
 
@@ -118,16 +139,28 @@ class People:
     def _meet(self, mention: Mention) -> None:
         name, relation = mention.name, canonical(mention.relation)
         possible = [e for e in self.entities if e.org == mention.org and not _clash(relation, e)]
-        fitting = [e for e in possible if _answers_to(e, name)] or [
+        fitting = [e for e in possible if any(_answers_to(e, called) for called in (name, *mention.aliases))] or [
             e for e in possible if relation in e.relations and any(_nickname(name, known) for known in e.names)
         ]
-        entity = next((e for e in fitting if relation in e.relations), fitting[0] if fitting else None)
+        fitting.sort(key=lambda e: (not _answers_to(e, name), relation not in e.relations))
+        entity = fitting[0] if fitting else None
         entity = self._named[name, mention.relation, mention.org] = entity or self._add(name, mention.org)
+        for twin in [
+            e for e in fitting if e is not entity and _is_called(e, mention.aliases) and _answers_to(entity, name)
+        ]:
+            self._merge(twin, entity)
         entity.names = list({plain(known): known for known in [name, *mention.aliases, *entity.names][::-1]}.values())
         entity.names.sort(key=lambda known: plain(known) != plain(entity.name))
         if relation:
             entity.relations.setdefault(relation, mention.day)
             entity.said.append(mention.relation)
+
+    def _merge(self, twin: Entity, entity: Entity) -> None:
+        """Two who were known apart turn out to be one."""
+        self.entities = [other for other in self.entities if other is not twin]
+        self._named = {key: entity if other is twin else other for key, other in self._named.items()}
+        entity.names, entity.said = [*entity.names, *twin.names], [*twin.said, *entity.said]
+        entity.relations = twin.relations | entity.relations
 
     def _holder(self, relation: str, day: date) -> Entity | None:
         """Who "my sister" is on this day, if it can only be one named person."""
@@ -157,11 +190,14 @@ class People:
         return [entity for entity in self.entities if entity not in self._unnamed.values()]
 
 
+def _is_called(entity: Entity, names: Iterable[str]) -> bool:
+    return any(_parts(name) == _parts(known) for name in names for known in entity.names)
+
+
 def _answers_to(entity: Entity, name: str) -> bool:
     """ "Ana Lima" is not an Ana who is already known as "Ana Reis"."""
     fullest = max(entity.names, key=lambda known: len(_parts(known)))
-    exact = any(_parts(name) == _parts(known) for known in entity.names)
-    return exact or same_name(name, fullest)
+    return _is_called(entity, [name]) or same_name(name, fullest)
 
 
 def mentions_in(observations: Iterable[Observation]) -> list[Mention]:

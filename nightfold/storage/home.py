@@ -5,10 +5,11 @@ import json
 import os
 import secrets
 import shutil
+import sqlite3
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 
 from filelock import BaseFileLock, FileLock
@@ -16,23 +17,18 @@ from filelock import BaseFileLock, FileLock
 from nightfold.errors import FormatError, InputError, UnknownUserError
 from nightfold.settings import Settings
 from nightfold.storage.disk import names_in, write_atomically
+from nightfold.storage.migrations import FORMAT, require_format, upgrade_home
 from nightfold.storage.pending import Pending
 from nightfold.storage.store import Store
 
-FORMAT = 1
 LONGEST_USER_ID = 4096
-
-
-def require_format(found: int, what: Path) -> None:
-    if found > FORMAT:
-        raise FormatError(f"{what} has format {found}, and this nightfold reads up to {FORMAT}: upgrade nightfold")
 
 
 class Home:
     def __init__(self, path: str | os.PathLike[str] | None = None) -> None:
         self.path = Path(path or os.environ.get("NIGHTFOLD_HOME") or "~/.nightfold").expanduser().absolute()
         self.inbox, self.erased = self.path / "inbox", self.path / "erased"
-        self.pending = Pending(self.path)
+        self.pending = Pending(self)
         self._stamp = self.path / "home.json"
         self._salt = self._read_stamp() if self._stamp.exists() else b""
 
@@ -40,9 +36,13 @@ class Home:
         try:
             stamp = json.loads(self._stamp.read_bytes())
             require_format(stamp["format"], self.path)
-            return bytes.fromhex(stamp["salt"])
+            salt = bytes.fromhex(stamp["salt"])
         except (ValueError, LookupError, TypeError):
             raise FormatError(f"{self._stamp} is damaged; restore it from a backup") from None
+        if stamp["format"] < FORMAT:  # from here on the earlier release refuses the home; stores follow as they open
+            upgrade_home(self.path)
+            write_atomically(self._stamp, json.dumps(stamp | {"format": FORMAT}).encode())
+        return salt
 
     @cached_property
     def settings(self) -> Settings:
@@ -77,6 +77,9 @@ class Home:
                 raise UnknownUserError(f"no user {user_id!r} in {self.path}; `nightfold status` lists the users")
             user.create(user_id)
         return user
+
+    def by_key(self, key: str) -> "User":
+        return User(self, key)
 
     def find(self, id_or_key: str) -> "User":
         """Dagster and the ledger know users by their keys, so an operator may have either."""
@@ -115,6 +118,10 @@ class User:
         return self.path / "index.sqlite"
 
     @property
+    def failure(self) -> Path:
+        return self.path / "failure.json"
+
+    @property
     def seen(self) -> Path:
         """Touched whenever the work tree is known to hold no hand edit."""
         return self.path / "seen"
@@ -125,8 +132,7 @@ class User:
     def create(self, user_id: str) -> None:
         self.path.mkdir(parents=True, exist_ok=True)
         write_atomically(self.path / "id", user_id.encode())
-        with Store(self.path / "store.sqlite"):
-            pass
+        self._open(create=True).close()
 
     @property
     def id(self) -> str:
@@ -135,7 +141,12 @@ class User:
     def store(self) -> Store:
         if not self.exists():
             raise UnknownUserError("this user's memory has been erased")
-        return Store(self.path / "store.sqlite", create=False)
+        if not (self.path / "store.sqlite").stat().st_size and self.repo.exists():  # SQLite would take it for new
+            raise sqlite3.DatabaseError("the file is empty")
+        return self._open(create=False)
+
+    def _open(self, *, create: bool) -> Store:
+        return Store(self.path / "store.sqlite", partial(self.home.pending.flag, self.key), create=create)
 
     def lock(self) -> BaseFileLock:
         """Held by whoever writes the repo or the index. Imports and readers do not need it."""

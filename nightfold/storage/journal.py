@@ -8,7 +8,7 @@ import msgspec
 from nightfold.model import Digest, Observation, Verdict
 
 FOLDER = ".nightfold/"
-SETTINGS, PROSE = f"{FOLDER}settings.json", f"{FOLDER}profile.json"
+SETTINGS = f"{FOLDER}settings.json"
 DAYS = f"{FOLDER}journal/"
 
 

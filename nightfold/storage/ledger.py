@@ -5,8 +5,8 @@ import sqlite3
 import uuid
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import closing, suppress
+from datetime import date
 from functools import lru_cache
-from importlib.resources import files
 from pathlib import Path
 from typing import Any
 
@@ -14,22 +14,32 @@ import duckdb
 from filelock import FileLock, Timeout
 
 from nightfold.errors import InputError, UnknownUserError
+from nightfold.storage.database import script
 from nightfold.storage.home import Home, User
 from nightfold.storage.index import Index
 
 MOST_FILES, SMALL_FILE = 48, 32 << 20
+Recorded = dict[tuple[str, str], list[str]]
 TABLES = ("stage_rows", "call_rows", "commit_rows", "lineage_rows")
-
-
-def _script(name: str) -> str:
-    return (files("nightfold.storage") / name).read_text(encoding="utf-8")
+USAGE_GROUPS = {
+    "user": 'coalesce("user", user_key)',
+    "day": "day",
+    "stage": "stage",
+    "model": "model",
+    "billed": "billed",
+}
+_FIGURES = ", ".join(
+    f"coalesce(sum({column}), 0) AS {column}"
+    for column in ("messages", "added", "replaced", "ended", "expired", "rejected", "cost", "seconds")
+)
+_TOTALS = f"count(*) AS users, {_FIGURES}, coalesce(sum(prompt_tokens + completion_tokens), 0) AS tokens FROM user_days"
 
 
 def _connect() -> duckdb.DuckDBPyConnection:
     config: dict[str, Any] = {"autoinstall_known_extensions": False, "temp_directory": ""}
     connection = duckdb.connect(config=config)
     connection.execute("SET enable_progress_bar = false")
-    return connection.execute(_script("ledger.sql"))
+    return connection.execute(script("ledger.sql"))
 
 
 class Ledger:
@@ -82,6 +92,41 @@ class Ledger:
                     damaged += [file.rename(file.with_suffix(".damaged"))] if file.exists() else []
         return damaged
 
+    def verbosity(self, model: str, min_calls: int) -> float | None:
+        """The model's tokens of answer for each of prompt, once it has been called that often."""
+        sql = """SELECT sum(completion_tokens) / sum(prompt_tokens) AS ratio FROM call_rows
+            WHERE model = ? AND prompt_tokens > 0 HAVING count(*) >= ?"""
+        return next((row["ratio"] for row in self.query(sql, [model, min_calls])), None)
+
+    def recorded(self) -> Recorded:
+        """For each user's key, their "commit" ids, and each "observation" id with its fact's."""
+        sql = """SELECT user_key, 'commit' AS what, list("commit") AS found FROM commits GROUP BY user_key
+            UNION ALL SELECT user_key, 'observation', list(observation || ' ' || coalesce(fact, ''))
+            FROM lineage GROUP BY user_key"""
+        return {(row["user_key"], row["what"]): sorted(row["found"]) for row in self.query(sql)}
+
+    def usage(self, by: Sequence[str], first: date, last: date, key: str | None) -> list[dict[str, Any]]:
+        """Calls, tokens and cost, grouped by some of USAGE_GROUPS."""
+        groups = ", ".join(f'{USAGE_GROUPS[name]} AS "{name}"' for name in dict.fromkeys(by))
+        sql = f"""SELECT {groups}, count(*) AS calls, count(*) FILTER (NOT ok) AS failed,
+            sum(prompt_tokens)::BIGINT AS prompt_tokens, sum(cached_tokens)::BIGINT AS cached_tokens,
+            sum(completion_tokens)::BIGINT AS completion_tokens, round(sum(cost), 6) AS cost
+            FROM (SELECT *, timezone('UTC', "at")::DATE AS billed FROM calls)
+            WHERE day BETWEEN ? AND ? AND user_key = coalesce(?, user_key) GROUP BY ALL ORDER BY ALL"""
+        return self.query(sql, [first, last, key])
+
+    def latest_totals(self, days: int) -> list[dict[str, Any]]:
+        return self.query(f"SELECT day, {_TOTALS} GROUP BY day ORDER BY day DESC LIMIT ?", [days])
+
+    def totals_by_user(self, day: date, count: int) -> list[dict[str, Any]]:
+        """The day's total, and then the costliest users."""
+        sql = f"""SELECT user_key, any_value("user") AS name, {_TOTALS} WHERE day = ? GROUP BY ROLLUP (user_key)
+            ORDER BY user_key IS NOT NULL, cost DESC, seconds DESC LIMIT ?"""
+        return self.query(sql, [day, count + 1])
+
+    def views(self) -> tuple[list[str], list[tuple[Any, ...]]]:
+        return self.table("SELECT view_name AS view, comment FROM duckdb_views() WHERE comment IS NOT NULL")
+
     def query(self, sql: str, values: Sequence[object] = ()) -> list[dict[str, Any]]:
         columns, rows = self.table(sql, values)
         return [dict(zip(columns, row, strict=True)) for row in rows]
@@ -106,7 +151,7 @@ class Ledger:
                 connection.read_parquet(list(map(str, found))).create_view(table)
         for name, (function, types) in _lookups(self._home).items():
             connection.create_function(name, function, types, "TEXT", null_handling="special")  # type: ignore[call-overload]
-        connection.execute(_script("views.sql"))
+        connection.execute(script("views.sql"))
         connection.execute("SET allowed_directories = ?", [[str(self.path)]])
         return connection.execute("SET enable_external_access = false; SET lock_configuration = true")
 
@@ -118,11 +163,11 @@ def _lookups(home: Home) -> dict[str, tuple[Callable[..., str | None], list[str]
     def names(key: str) -> dict[object, Any]:
         user, found = User(home, key), dict[object, Any]()
         with suppress(UnknownUserError, sqlite3.DatabaseError), user.store() as store:  # `status` reports damage
-            found |= dict(store.rows("SELECT id, name FROM files"))
-            cited = "SELECT key, conversation, id FROM messages WHERE key IN (SELECT message FROM observations)"
-            found |= {home.opaque(key): {"conversation": chat, "id": name} for key, chat, name in store.rows(cited)}
+            found.update(store.file_names().items())
+            cited = store.cited_messages()
+            found |= {home.opaque(key): {"conversation": chat, "id": name} for key, chat, name in cited}
             with Index(user.index, create=False) as index:
-                found |= {home.opaque(key + path): path for path in index.column("SELECT DISTINCT path FROM facts")}
+                found |= {home.opaque(key + path): path for path in index.paths()}
         return found
 
     @lru_cache(maxsize=65536)

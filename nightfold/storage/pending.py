@@ -1,101 +1,131 @@
-"""Which user-days wait and which users have failed, as marker files: looking costs nothing for an idle user."""
+"""Finds the work that waits across a home, without opening an idle user's store.
 
+Which days wait is recorded in each user's store. A flag, `pending/<day>/<key>`, only says to look there from that day.
+"""
+
+import sqlite3
 import time
-from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterator
 from contextlib import suppress
-from datetime import UTC, date, datetime, timedelta
-from pathlib import Path
+from datetime import UTC, date, datetime
+from typing import TYPE_CHECKING
 
 import msgspec
 
+from nightfold.errors import FormatError, UnknownUserError
 from nightfold.storage.disk import names_in, write_atomically
+from nightfold.storage.store import Store, latest_day
+
+if TYPE_CHECKING:
+    from nightfold.storage.home import Home
+
+NOW = date.min  # where a flag goes whose day has come
 
 
 class Failure(msgspec.Struct, frozen=True):
-    """The cause in words is in the user's store."""
+    """It is kept in the user's folder, since its cause may hold their words."""
 
     attempts: int  # 0 for a user who only waits for a spending cap to lift
-    error: str  # the name of its class
+    error: str  # the name of its class, which may be shown anywhere
+    cause: str
     retry_at: float | None  # None once parked
 
 
-def latest_day() -> date:
-    """Today, where it is latest on Earth."""
-    return (datetime.now(UTC) + timedelta(hours=14)).date()
-
-
 class Pending:
-    def __init__(self, home: Path) -> None:
-        self._days, self._failed, self._years = home / "pending", home / "failed", home / "years"
-        self._halted = home / "halted"
+    def __init__(self, home: "Home") -> None:
+        self._home, self._flags, self._years = home, home.path / "pending", home.path / "years"
+        self._halted = home.path / "halted"
 
-    def mark(self, key: str, day: date, due: datetime | None = None) -> None:
-        """A marker is empty, or holds the moment from which it counts: the user's midnight, for an expiry."""
-        marker = self._days / day.isoformat() / key
-        if due and marker.exists():
-            return
-        self._years.mkdir(exist_ok=True)
-        (self._years / str(day.year)).touch()
-        while True:
+    def flag(self, key: str, day: date) -> None:
+        if day <= latest_day() and not (self._years / str(day.year)).exists():
+            self._years.mkdir(exist_ok=True)
+            (self._years / str(day.year)).touch()
+        folder = self._flags / str(day if day > latest_day() else NOW)
+        while not (folder / key).exists():
             with suppress(FileNotFoundError):  # another process may remove the day's folder as soon as it is empty
-                marker.parent.mkdir(parents=True, exist_ok=True)
-                if due or not marker.exists() or marker.stat().st_size:
-                    marker.write_text(str(due.timestamp()) if due else "")
-                return
+                folder.mkdir(parents=True, exist_ok=True)
+                (folder / key).touch()
 
-    def clear(self, key: str, days: Iterable[date] | None = None) -> None:
-        for day in names_in(self._days) if days is None else map(str, days):
-            (self._days / day / key).unlink(missing_ok=True)
+    def clear(self, key: str, last: date = date.max) -> None:
+        for day in self._flag_days(last):
+            (self._flags / day / key).unlink(missing_ok=True)
             with suppress(OSError):
-                (self._days / day).rmdir()
+                (self._flags / day).rmdir()
+
+    def refresh(self, key: str, store: Store) -> None:
+        """Makes a user's flags agree with their store. Call inside a transaction of it, so that no import is missed."""
+        days = [*store.waiting(), *([expiry.date()] if (expiry := store.next_expiry) else [])]
+        if days:
+            self.flag(key, min(days))
+        if not ((days and min(days) <= latest_day()) or self._is_unfinished(key, store)):
+            self.clear(key, latest_day())
+
+    def _is_unfinished(self, key: str, store: Store) -> bool:
+        return bool(store.has_outbox() or store.replay or self.failure(key))
+
+    def _flag_days(self, last: date) -> list[str]:
+        return [day for day in names_in(self._flags) if day <= str(last)]
+
+    def flagged(self, key: str | None = None) -> list[str]:
+        days = self._flag_days(latest_day())
+        if key:
+            return [key] if any((self._flags / day / key).exists() for day in days) else []
+        return sorted({found for day in days for found in names_in(self._flags / day)})
+
+    def _waits(self, key: str | None) -> Iterator[tuple[str, dict[date, float]]]:
+        for found in self.flagged(key):
+            unknown = {datetime.now(UTC).date(): time.time()}  # no day is known to wait, and yet a run must look
+            try:
+                with self._home.by_key(found).store() as store:
+                    yield found, store.due() or (unknown if self._is_unfinished(found, store) else {})
+            except UnknownUserError:
+                self.clear(found)
+            except (sqlite3.DatabaseError, FormatError):
+                yield found, unknown
 
     def due(self, first: date = date.min, last: date = date.max, key: str | None = None) -> dict[str, list[date]]:
         """The waiting days of each user, oldest first."""
-        waiting, latest = defaultdict(list), latest_day()
-        for day in map(date.fromisoformat, names_in(self._days)):
-            if first <= day <= min(last, latest):
-                for found in [key] if key else names_in(self._days / str(day)):
-                    if self.waited(found, day) >= 0:
-                        waiting[found].append(day)
-        return dict(waiting)
+        found = {user: [day for day in days if first <= day <= last] for user, days in self._waits(key)}
+        return {user: days for user, days in found.items() if days}
 
     def days_of(self, key: str) -> list[date]:
         return self.due(key=key).get(key, [])
 
-    def waited(self, key: str, day: date) -> float:
-        """Seconds since a marker began to count; negative if it does not count yet or is gone."""
-        marker = self._days / str(day) / key
-        try:
-            status = marker.stat()
-            due = float(marker.read_text() or 0) if status.st_size else 0
-        except FileNotFoundError:
-            return -1
-        return time.time() - max(due, min(status.st_mtime, time.time()))
+    def waited(self) -> dict[str, float]:
+        """For each user with work, the seconds that their longest-waiting day has waited."""
+        return {key: max(0, time.time() - min(days.values())) for key, days in self._waits(None) if days}
 
     def first_year(self) -> int:
         return min([datetime.now(UTC).year, *map(int, names_in(self._years))])
 
     def failures(self) -> dict[str, Failure]:
-        return {key: failure for key in names_in(self._failed) if (failure := self.failure(key))}
+        return {key: failure for key in self.flagged() if (failure := self.failure(key))}
 
     def failure(self, key: str) -> Failure | None:
         with suppress(FileNotFoundError):
-            return msgspec.json.decode((self._failed / key).read_bytes(), type=Failure)
+            return msgspec.json.decode(self._home.by_key(key).failure.read_bytes(), type=Failure)
         return None
 
-    def fail(self, key: str, error: Exception, attempts: int, retry_seconds: int) -> None:
-        """Each retry waits four times as long as the last; after `attempts` the user is parked."""
-        tried = 1 + (earlier.attempts if (earlier := self.failure(key)) else 0)
-        retry_at = time.time() + retry_seconds * 4 ** (tried - 1) if tried < attempts else None
-        self._failed.mkdir(exist_ok=True)
-        write_atomically(self._failed / key, msgspec.json.encode(Failure(tried, type(error).__name__, retry_at)))
+    def fail(self, key: str, error: Exception, cause: str) -> None:
+        """Each retry waits four times as long as the last; after the `attempts` setting the user is parked."""
+        settings, tried = self._home.settings, 1 + (earlier.attempts if (earlier := self.failure(key)) else 0)
+        retry_at = time.time() + settings.retry_seconds * 4 ** (tried - 1) if tried < settings.attempts else None
+        self._record(key, Failure(tried, type(error).__name__, cause, retry_at))
 
-    def defer(self, key: str) -> None:
+    def defer(self, key: str, cause: str) -> None:
         """A spending cap is no failure. The user rests until the caps start afresh, at midnight UTC."""
-        self._failed.mkdir(exist_ok=True)
-        midnight = (time.time() // 86400 + 1) * 86400
-        write_atomically(self._failed / key, msgspec.json.encode(Failure(0, "CapError", midnight)))
+        self._record(key, Failure(0, "CapError", cause, (time.time() // 86400 + 1) * 86400))
+
+    def _record(self, key: str, failure: Failure) -> None:
+        write_atomically(self._home.by_key(key).failure, msgspec.json.encode(failure))
+
+    def recover(self, key: str) -> None:
+        self._home.by_key(key).failure.unlink(missing_ok=True)
+
+    def resting(self) -> set[str]:
+        """Users whom sensors and the schedule leave alone: parked, or waiting for their next retry."""
+        now = time.time()
+        return {key for key, failure in self.failures().items() if failure.retry_at is None or failure.retry_at > now}
 
     def halt(self, reason: str | None) -> None:
         """While the engine is halted, only `nightfold run` or a backfill tries it again."""
@@ -108,11 +138,3 @@ class Pending:
         with suppress(FileNotFoundError):
             return self._halted.read_text(encoding="utf-8")
         return None
-
-    def recover(self, key: str) -> None:
-        (self._failed / key).unlink(missing_ok=True)
-
-    def resting(self) -> set[str]:
-        """Users whom sensors and the schedule leave alone: parked, or waiting for their next retry."""
-        now = time.time()
-        return {key for key, failure in self.failures().items() if failure.retry_at is None or failure.retry_at > now}

@@ -5,7 +5,7 @@ from datetime import UTC, datetime
 from threading import RLock
 
 from nightfold.errors import CapError
-from nightfold.storage.disk import Database
+from nightfold.storage.database import Database
 from nightfold.storage.home import Home
 
 HOME = ""  # the key of the total

@@ -17,7 +17,8 @@ CREATE TABLE IF NOT EXISTS messages (
     draft INTEGER NOT NULL DEFAULT 0, -- the same for a rebuild's
     unreadable INTEGER NOT NULL DEFAULT 0,  -- in a language that the engine does not know
     sealed INTEGER NOT NULL DEFAULT 0,  -- forgotten in whole or in part: no import may change it
-    former TEXT NOT NULL DEFAULT ''   -- hashes of texts that an edit replaced
+    former TEXT NOT NULL DEFAULT '',  -- hashes of texts that an edit replaced
+    project TEXT NOT NULL DEFAULT ''
 );
 CREATE INDEX IF NOT EXISTS messages_by_day ON messages (day);
 CREATE INDEX IF NOT EXISTS messages_by_conversation ON messages (conversation, at);
@@ -38,16 +39,16 @@ CREATE TABLE IF NOT EXISTS observations (
     PRIMARY KEY (id, edition)
 );
 CREATE INDEX IF NOT EXISTS observations_by_day ON observations (day);
-CREATE TABLE IF NOT EXISTS verdicts (
+CREATE TABLE IF NOT EXISTS resolutions (
     edition INTEGER NOT NULL,
-    earlier TEXT NOT NULL,
-    later TEXT NOT NULL,
-    relation TEXT NOT NULL,
-    PRIMARY KEY (later, earlier, edition)
+    id TEXT NOT NULL,  -- of the observation
+    engine TEXT NOT NULL,
+    body TEXT NOT NULL,
+    PRIMARY KEY (id, edition)
 ) WITHOUT ROWID;
 
 -- Days whose messages or edits are not in git yet. The stamp rises with every change.
-CREATE TABLE IF NOT EXISTS waiting (day TEXT PRIMARY KEY, stamp INTEGER NOT NULL) WITHOUT ROWID;
+CREATE TABLE IF NOT EXISTS waiting (day TEXT PRIMARY KEY, stamp INTEGER NOT NULL, since REAL NOT NULL) WITHOUT ROWID;
 
 -- Ledger rows, saved with the work that they describe and deleted once the ledger has them.
 CREATE TABLE IF NOT EXISTS outbox (n INTEGER PRIMARY KEY AUTOINCREMENT, ledger TEXT NOT NULL, body TEXT NOT NULL)

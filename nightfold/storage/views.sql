@@ -26,7 +26,7 @@ FROM (
     UNION ALL BY NAME SELECT * EXCLUDE ("user", seconds) FROM calls
     UNION ALL BY NAME SELECT user_key, day, "at", 'render' AS stage, profile_tokens FROM commits
 ) GROUP BY user_key, day, stage;
-COMMENT ON VIEW metrics IS 'One row per user, day and stage (observe, judge, profile, render, commit): time, calls, tokens, cost.';
+COMMENT ON VIEW metrics IS 'One row per user, day and stage (observe, reconcile, render): time, calls, tokens, cost.';
 
 CREATE VIEW lineage AS
 SELECT user_id(user_key) AS "user", day, file_name(user_key, file_key) AS source_file,

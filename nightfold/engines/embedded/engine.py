@@ -6,17 +6,22 @@ from dataclasses import replace
 from datetime import datetime
 from functools import cached_property
 
-from nightfold.engines import Meter, Pair, Reading, Verdicts
+from msgspec.structs import replace as amended
+
+from nightfold.engines import Meter, Reading
 from nightfold.engines.embedded import claims, judging
 from nightfold.engines.embedded.inputs import leans_back
 from nightfold.engines.embedded.network import Network, load_network
 from nightfold.engines.embedded.screen import Screen
 from nightfold.engines.embedded.tagging import Tagged, tag
-from nightfold.model import Episode, Fact, Message, Observation, Sentence
+from nightfold.language.structure import lies_within, set_apart
+from nightfold.model import Episode, Message, Observation, Resolution
 from nightfold.reconcile.digest import is_silent, sentences
 from nightfold.reconcile.episodes import asks, context
+from nightfold.reconcile.working_set import WorkingSet
 from nightfold.settings import Settings
 
+MOST_PAIRS = 8  # for each new observation
 PASSAGE_WORDS = 70
 MOST_PASSAGES = {"user": 40, "contact": 10, "assistant": 4}  # of one message; what is longer was pasted
 # Code, quoted lines and attachments.
@@ -46,7 +51,7 @@ def _speech(message: Message) -> bool:
 
 
 class EmbeddedEngine:
-    name, concurrency = claims.NAME, 1
+    name, concurrency, free = claims.NAME, 1, True
 
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
@@ -84,7 +89,8 @@ class EmbeddedEngine:
             again = list(self._tagged(message, own))
             if sum(not c.unresolved for c in again) > sum(not c.unresolved for c in found):
                 found, previous = again, own
-        return claims.observations(found, message, previous)
+        for o in claims.observations(found, message, previous):
+            yield amended(o, author="pasted") if lies_within(o.quote, message.text, set_apart(message.text)) else o
 
     def _tagged(self, message: Message, previous: Message | None) -> Iterator[Tagged]:
         speaker = "assistant" if message.role == "assistant" else "user"
@@ -108,11 +114,14 @@ class EmbeddedEngine:
                 for claim in tag(self._network, earlier, passage, assistant=speaker == "assistant"):
                     yield replace(claim, start=start + claim.start, leans_back=claim.leans_back and not start)
 
-    def judge(self, pairs: Sequence[Pair], meter: Meter) -> Iterator[Verdicts]:
-        yield {(earlier.id, later.id): judging.judge(self._network, earlier, later) for earlier, later in pairs}
-
-    def brief(self, section: str, facts: Sequence[Fact], meter: Meter) -> Sequence[Sentence]:
-        return ()
+    def reconcile(self, working_set: WorkingSet, meter: Meter) -> Iterator[Resolution]:
+        known = {o.id: o for o in [*working_set.known, *working_set.new]}
+        for later in (o for o in working_set.new if o.kind != "measurement"):
+            count = None if later.kind == "forget" else MOST_PAIRS
+            nearest = [known[name] for name in working_set.nearest[later.id][:count]]
+            pairs = [earlier for earlier in nearest if judging.comparable(earlier, later)]
+            verdicts = ((earlier.id, judging.judge(self._network, earlier, later)) for earlier in pairs)
+            yield Resolution(later.id, tuple((name, verdict) for name, verdict in verdicts if verdict != "unrelated"))
 
 
 def describe(text: str, time: datetime, settings: Settings) -> Observation | None:

@@ -2,11 +2,14 @@
 
 import re
 from functools import lru_cache
+from typing import Literal
 
 from nightfold.engines.embedded.network import Network, chances
 from nightfold.language.phrases import mentions, words
 from nightfold.language.vocabulary import ATTRIBUTES, STOP_WORDS, topic_of
-from nightfold.model import Observation, Relation
+from nightfold.model import Observation
+
+Judgement = Literal["unrelated", "repeats", "replaces", "ends", "completes"]
 
 # Below its bar, both statements are kept.
 LENIENT, SURE, VERY_SURE, CERTAIN, NEVER = 0.02, 0.55, 0.85, 0.95, 2
@@ -80,7 +83,7 @@ def _taste(text: str) -> frozenset[str]:
     return found - _GENERAL or found
 
 
-def _of_tastes(earlier: Observation, later: Observation) -> Relation | None:
+def _of_tastes(earlier: Observation, later: Observation) -> Judgement | None:
     """Tastes add up: only one for the same thing, or one that takes its place in so many words, bears on another."""
     old, new = _taste(earlier.about), _taste(later.about)
     turned, changed = earlier.stance != later.stance, _CHANGE.search(later.text)
@@ -112,7 +115,7 @@ def _reports_done(task: Observation, report: Observation) -> bool:
     return same_verb and bool(doing) and doing <= _content(report.text) and len(_news(task, report)) <= 1
 
 
-def _plain(earlier: Observation, later: Observation) -> Relation | None:
+def _plain(earlier: Observation, later: Observation) -> Judgement | None:
     if later.kind == "forget":
         return "ends" if _covered(earlier, later) else "unrelated"
     if (words(earlier.text), earlier.kind, earlier.happens) == (words(later.text), later.kind, later.happens):
@@ -198,7 +201,26 @@ def _contrasts(earlier: Observation, later: Observation) -> bool:
     return bool(_CHANGE.search(later.text) or (old - new and new - old) or len(negated) == 2 or opposed)
 
 
-def judge(network: Network, earlier: Observation, later: Observation) -> Relation:
+def comparable(earlier: Observation, later: Observation) -> bool:
+    if later.kind == "forget":
+        return True
+    if earlier.sources[0].key == later.sources[0].key or earlier.kind in ("measurement", "work", "forget"):
+        return False
+    if earlier.kind == "task" or later.kind in ("task", "work", "finding"):
+        return earlier.kind == "task" and later.kind not in ("preference", "procedure")
+    people = [(o.subject.partition(" ")[0], o.relation) for o in (earlier, later)]
+    return people[0][0] == people[1][0] or (
+        "user" not in (people[0][0], people[1][0]) and not (people[0][0] and people[1][0])
+    )
+
+
+def judge(network: Network, earlier: Observation, later: Observation) -> Judgement:
+    verdict = _verdict(network, earlier, later)
+    finished = (earlier.kind == "task" or earlier.expires) and not later.retracts and later.kind != "forget"
+    return "completes" if verdict == "ends" and finished else verdict
+
+
+def _verdict(network: Network, earlier: Observation, later: Observation) -> Judgement:
     if plain := _plain(earlier, later):
         return plain
     _, repeats, replaces, ends = chances(network.run(network.inputs.pair(_shown(earlier), _shown(later)))[0], "verdict")
@@ -212,7 +234,7 @@ def judge(network: Network, earlier: Observation, later: Observation) -> Relatio
     )
 
 
-def _checked(relation: Relation, earlier: Observation, later: Observation) -> Relation:
+def _checked(relation: Judgement, earlier: Observation, later: Observation) -> Judgement:
     """Numbers and dates are compared exactly, which a network does badly."""
     old, new = _numbers(earlier.text), _numbers(later.text)
     if earlier.kind == "task":

@@ -3,42 +3,71 @@
 import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
 from datetime import date
+from typing import cast, get_args
 
 from nightfold.engines.labels import KINDS, timed
-from nightfold.engines.openai.guards import is_sound, located, particulars, readings, stems, terms
-from nightfold.engines.openai.prompts import Claim, Conversation
+from nightfold.engines.openai.guards import is_sound, particulars, readings, stems, terms
+from nightfold.engines.openai.quotes import quote_for
 from nightfold.engines.openai.transcript import Talk
 from nightfold.language.amounts import unit_named
 from nightfold.language.dates import When, anchored, days_named, find_days
 from nightfold.language.phrases import words
 from nightfold.language.vocabulary import ATTRIBUTES, STOP_WORDS, TOPICS
-from nightfold.model import USER, Message, Observation, Source, Stance, observation_id
+from nightfold.model import USER, Coverage, Message, Observation, Source, Stance, observation_id
 from nightfold.reconcile.fold import FINDINGS
 
 _STANCES: dict[str, Stance] = {"like": "like", "dislike": "dislike"}
 _TIMELESS = ("rule", "keep", "like", "dislike", "forget")
-_AMOUNT = re.compile(r"(\d+(?:[.,]\d+)*) ?(.{0,24})")
 _ALIAS = re.compile(r"[^\W\d_]{1,24}(?:[ '-][^\W\d_]{1,24}){0,2}")
+_AMOUNT = re.compile(r"(\d+(?:[.,]\d+)*) ?(.{0,24})")
+
+
+@dataclass(frozen=True)
+class Claim:
+    """A line of the model's answer."""
+
+    line: int
+    kind: str
+    topic: str
+    text: str
+    about: str
+    options: dict[str, str]
+
+    @classmethod
+    def parse(cls, fields: Sequence[str]) -> "Claim | None":
+        if len(fields) < 3 or not (number := re.fullmatch(r"#?(\d{1,6})", fields[0])):
+            return None
+        kind, topic, text, *rest = [fields[1], "", *fields[2:]] if len(fields) == 3 else fields[1:]
+        about = found[1] if (found := re.search(r"\{([^{}]+)\}", text)) else ""
+        options = {key.strip(): value.strip() for key, _, value in (option.partition("=") for option in rest)}
+        return cls(int(number[1]), kind, topic, re.sub("[{}]", "", text), " ".join(about.split()[:8]), options)
+
+    def option(self, name: str) -> str:
+        return self.options.get(name, "")
+
+    @property
+    def who(self) -> str:
+        return self.option("who") or self.option("org")
 
 
 class Evidence:
     """The messages of a talk that people or the assistant wrote."""
 
-    def __init__(self, talk: Talk, engine: str) -> None:
-        self._engine, self._shown = engine, [line.message for line in talk.shown]
+    def __init__(self, talk: Talk, first_line: int, engine: str) -> None:
+        self._engine, self._shown, self._first = engine, [line.message for line in talk.shown], first_line
         self._messages = [*(line.message for line in talk.earlier), *self._shown]
         self._terms = {message.key: terms(f"{message.text} {message.speaker}") for message in self._messages}
         # In a chat everybody's name is known, whoever says it.
         self._given = terms(" ".join({"user assistant", *(message.speaker for message in self._messages)}))
         self._quotes: Counter[tuple[str, str]] = Counter()
 
-    def observations(self, answer: Conversation) -> tuple[list[Observation], int]:
-        """With the number that were turned down."""
-        made = [self._observation(claim) for claim in dict.fromkeys(answer.claims)]
-        if summary := " ".join(answer.summary.split()):
+    def observations(self, claims: Sequence[Claim]) -> list[Observation]:
+        made = [self._observation(claim) for claim in claims if claim.kind != "title"]
+        if summary := next((claim.text for claim in claims if claim.kind == "title"), ""):
             made.append(self._summary(summary, [source for o in made if o for source in o.sources]))
-        return [o for o in made if o], made.count(None)
+        return [o for o in made if o]
 
     def _sources(self, message: Message, needed: Iterable[set[str | float]], wording: str) -> list[Source] | None:
         """The message, then the nearest with the rest of what is `needed` and of `wording`. None if a need is unmet."""
@@ -63,31 +92,31 @@ class Evidence:
         return Observation(observation_id(first, quote, -1), first.time, cited, quote, self._engine, "summary", text)
 
     def _observation(self, claim: Claim) -> Observation | None:
-        label, text, about = claim.kind, " ".join(claim.text.split()), " ".join(claim.about.split()[:8])
-        if not (0 < claim.line <= len(self._shown) and label in KINDS and is_sound(text)):
+        label, text, about = claim.kind, claim.text, claim.about
+        if label not in KINDS or not is_sound(text) or not is_sound(" ".join(["options", *claim.options.values()])):
             return None
-        message = self._shown[claim.line - 1]
-        fields = " ".join([about, claim.who, claim.relation, claim.amount])
-        if not (quote := located(claim.quote, message.text)) or not is_sound(fields):
+        message, said = self._shown[claim.line - self._first], claim.option("amount")
+        if not (quote := quote_for(f"{text} {claim.option('when')}", message.text)):
             return None
         subject, relation, nicknames = self._subject(claim, message)
         needed = [*particulars(text), *particulars(about), *stems(" ".join([subject, *nicknames]))]
         value = unit = None
-        if label == "measure" and (amount := _AMOUNT.search(claim.amount)) and readings(amount[1]):
+        if label == "measure" and (amount := _AMOUNT.search(said)) and readings(amount[1]):
             value = _value(amount[1])
-            unit = unit_named(amount[2].strip() or claim.amount[: amount.start()].strip()[:24], quote) or None
+            unit = unit_named(amount[2].strip() or said[: amount.start()].strip()[:24], quote) or None
             if re.search(r"\d", quote + text) or value in self._terms[message.key]:
                 needed.append({value})
             else:
                 value = unit = None  # in words that code cannot check
         if not (sources := self._sources(message, needed, about)):
             return None
-        label = "event" if label == "measure" and value is None else label
-        label, text, happens, expires = _dated(label, text, claim.when, quote, message, claim.topic)
+        label = "plan" if label == "booked" else "event" if label == "measure" and value is None else label
+        label, text, happens, expires = _dated(label, text, claim.option("when"), quote, message, claim.topic)
         topic = claim.topic if claim.topic in TOPICS.keys() - {FINDINGS} or claim.topic in ATTRIBUTES else "general"
         if topic in ATTRIBUTES and label not in ("fact", "over", "forget"):
             topic = ATTRIBUTES[topic].topic
         owner = "assistant" if label in ("delegate", "promise") else subject or relation
+        covers = claim.option("covers")
         self._quotes[message.key, quote] += 1
         return Observation(
             id=observation_id(message, quote, self._quotes[message.key, quote] - 1),
@@ -102,7 +131,7 @@ class Evidence:
             subject=subject,
             relation=relation,
             nicknames=nicknames,
-            org=claim.org and subject != USER,
+            org="org" in claim.options and subject != USER,
             stance=_STANCES.get(label),
             retracts=label == "over",
             happens=happens,
@@ -111,14 +140,16 @@ class Evidence:
             unit=unit,
             owner=owner if KINDS[label] == "task" else None,
             started=label == "doing",
-            aliases=tuple(alias.lower() for alias in claim.aliases[:3] if _ALIAS.fullmatch(alias)),
+            aliases=tuple(_ALIAS.findall(claim.option("tags").lower())[:3]),
+            author="pasted" if "pasted" in claim.options else "user",
+            covers=cast(Coverage, covers) if label == "forget" and covers in get_args(Coverage) else "facts",
         )
 
     def _subject(self, claim: Claim, message: Message) -> tuple[str, str, tuple[str, ...]]:
         """Whom it is about, what they are to the user, and their other names."""
         name, *nicknames = (" ".join(part.split()).lstrip("@") for part in claim.who.split("/"))
         name = "" if name.lower() in ("i", "me") else name
-        relation, speaker = " ".join(claim.relation.lower().split()[:4]), message.speaker
+        relation, speaker = " ".join(claim.option("rel").lower().split()[:4]), message.speaker
         own = {USER, "u", *(m.speaker.lower() for m in self._messages if m.role == "user" and m.speaker)}
         if message.role == "assistant" or name.lower() in own or KINDS[claim.kind] == "procedure":
             return USER, "", ()

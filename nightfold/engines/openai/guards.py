@@ -24,15 +24,6 @@ _INNER_WORD = re.compile(r"(?<=[^.!?:…\s])(?<!: )(?:\s+[(\"“«]?|[-/])(?=([^
 _OPENING = re.compile(r"(?:^|[.!?:…]\s+)[(\"“«]?([^\W\d_]{2,}+)(?!['’]t)(?=[\s'’]?(\w*))")
 _GERMAN = re.compile(r"\b(?:ich|und|nicht|der|das|ist|für|über|eine?[nmr]?|meine?[nmr]?)\b", re.IGNORECASE)
 _GARBLED = re.compile(r"(\D{2,80}?)\1{4}|[\x00-\x08\x0e-\x1f\x7f]")  # a loop, or a control character
-_MARKS = {"'": "['’‘]", "’": "['’‘]", '"': '["“”]', "“": '["“”]', "”": '["“”]'}
-
-
-def located(quote: str, text: str) -> str | None:
-    """The quote as the text has it: models tidy case, spacing and quotation marks."""
-    parts = quote.strip(" …").split() if len(quote) <= 4 * LONGEST_TEXT else []
-    pattern = r"\s+".join("".join(_MARKS.get(c) or re.escape(c) for c in part) for part in parts)
-    found = re.search(pattern, text, re.IGNORECASE) if pattern else None
-    return found[0] if found else None
 
 
 def is_sound(text: str) -> bool:

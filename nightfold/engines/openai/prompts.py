@@ -1,15 +1,17 @@
-"""What is sent for each stage, and the shape of its answer. The wording and the schemas are in data/."""
+"""What is sent for each stage, and the shape of its answer. The wording and the schema are in data/."""
 
 import json
 from dataclasses import dataclass
 from functools import cache
 from importlib.resources import files
-from typing import Any, Literal
+from typing import Any
 
 from msgspec import Struct
 
+from nightfold.engines.openai.guards import refuse_loops
 from nightfold.language.tokens import count_tokens
 from nightfold.language.vocabulary import ATTRIBUTES, TOPICS
+from nightfold.model import Stage
 from nightfold.reconcile.fold import FINDINGS
 
 THINKING = 4000  # tokens that any answer may take, since a reasoning model's thoughts count as its answer
@@ -23,7 +25,7 @@ def _bundled(name: str) -> str:
 
 @dataclass(frozen=True)
 class Prompt:
-    stage: Literal["observe", "judge", "profile"]
+    stage: Stage
     text: str
     extras: tuple[str, ...] = ()  # instructions that only some texts need
 
@@ -37,7 +39,7 @@ class Prompt:
 
     @property
     def schema(self) -> dict[str, Any]:
-        return dict(json.loads(_bundled(f"{self.stage}.json")))
+        return dict(json.loads(_bundled("answer.json")))
 
     @property
     def whole(self) -> str:
@@ -53,45 +55,11 @@ class Prompt:
         return count_tokens(self.whole), self.answer_tokens
 
 
-class Claim(Struct, frozen=True):
-    line: int
-    quote: str
-    kind: str
-    text: str
-    about: str
-    topic: str
-    who: str
-    org: bool
-    relation: str
-    when: str
-    amount: str
-    aliases: tuple[str, ...]
+class Answer(Struct):
+    """Lines of fields divided by `|`, which take a third of the tokens that objects would."""
 
+    lines: list[str]
 
-class Conversation(Struct):
-    id: int
-    summary: str
-    claims: list[Claim]
-
-
-class Observed(Struct):
-    conversations: list[Conversation]
-
-
-class Link(Struct, frozen=True):
-    later: int
-    earlier: int
-    verdict: Literal["repeats", "replaces", "ends"]
-
-
-class Judged(Struct):
-    links: list[Link]
-
-
-class ProfileLine(Struct, frozen=True):
-    text: str
-    facts: tuple[int, ...]
-
-
-class Briefed(Struct):
-    lines: list[ProfileLine]
+    def fields(self) -> list[list[str]]:
+        refuse_loops(self.lines)
+        return [[" ".join(field.split()) for field in line.split("|")] for line in dict.fromkeys(self.lines)]

@@ -19,6 +19,7 @@ SMALLEST = 500  # a message is not split below this
 _LINE = 10  # what a line takes besides its text
 
 _CODE = re.compile(r"```.*?(?:```|\Z)", re.DOTALL)
+_LINE_BREAK = re.compile(r"\n\s*")  # shown as a sign, since it helps to tell what was pasted
 _CONCRETE = re.compile(
     r"\d|https?:|\w[/@_]\w|^\W*(?:done|[a-z]+ed|sent|found)\b"
     r"|\bI(?:['’]ve| have| just)? (?:\w+ed|sent|set|found|made|put|paid|wrote)\b"
@@ -100,9 +101,8 @@ def _lines(messages: Sequence[Message], abridge: bool) -> Iterator[Line]:
         elif message.role == "assistant" and abridge:
             yield Line(message, _abridged(_CODE.sub("…", message.text), following))
         else:
-            yield Line(
-                message, _ends(" ".join(_CODE.sub(lambda code: _ends(code[0], CONTEXT), message.text).split()), MESSAGE)
-            )
+            text = _LINE_BREAK.sub(" ¶ ", _CODE.sub(lambda code: _ends(code[0], CONTEXT), message.text))
+            yield Line(message, _ends(" ".join(text.split()), MESSAGE))
 
 
 def _abridged(text: str, following: Message | None) -> str:
@@ -141,12 +141,12 @@ def pack(episodes: Sequence[Episode]) -> Iterator[list[Talk]]:
 
 
 def prompt_for(talks: Sequence[Talk]) -> Prompt:
-    """Conversations count from 1, and lines from 1 in each."""
-    rows = []
-    for number, talk in enumerate(talks, 1):
+    """Lines count from 1, on through all the conversations."""
+    rows, numbers = [], count(1)
+    for talk in talks:
         name = next((line.message.speaker for line in talk.shown if line.message.role == "user"), "")
-        rows += [f"#{number}" + f" U is {shorten(name, 40)}" * bool(name), *map(str, talk.earlier)]
-        rows += (f"{n} {line}" for n, line in zip(count(1), talk.shown))
+        rows += [f"# U is {shorten(name, 40)}" if name else "#", *map(str, talk.earlier)]
+        rows += (f"{next(numbers)} {line}" for line in talk.shown)
     roles = {line.message.role for talk in talks for line in talk.shown}
-    extras = ["assistant"] * ("assistant" in roles or "contact" not in roles) + ["contacts"] * ("contact" in roles)
-    return Prompt("observe", "\n".join(rows), tuple(extras))
+    needed = {"assistant": "assistant" in roles or "contact" not in roles, "contacts": "contact" in roles}
+    return Prompt("observe", "\n".join(rows), tuple(extra for extra, wanted in needed.items() if wanted))

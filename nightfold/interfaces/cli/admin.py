@@ -73,9 +73,7 @@ def sql(query: str | None, as_csv: bool, home: Home, as_json: bool) -> None:
     """Query lineage and metrics with DuckDB. Without a QUERY, list the views."""
     from nightfold.storage.ledger import Ledger
 
-    columns, rows = Ledger(home).table(
-        query or "SELECT view_name AS view, comment FROM duckdb_views() WHERE comment IS NOT NULL"
-    )
+    columns, rows = Ledger(home).table(query) if query else Ledger(home).views()
     if as_json:
         say_json([dict(zip(columns, row, strict=True)) for row in rows])
     elif as_csv:

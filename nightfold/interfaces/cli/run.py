@@ -11,6 +11,8 @@ from nightfold.interfaces.cli.spending import preview
 from nightfold.interfaces.cli.terminal import Day, home_option, json_option, progress, say, say_json
 from nightfold.storage.home import Home, User
 
+MOST_POLLED = 100  # users whose stores the progress bar looks into; of more, it counts those who are finished
+
 
 def _count(work: Work) -> int:
     return sum(map(len, work.values()))
@@ -24,7 +26,9 @@ def consolidate_pending(home: Home, scope: Scope, work: Work) -> tuple[str, list
 
         def watch() -> None:
             while not finished.wait(0.5 + len(work) / 1000):
-                show(_count(work) - _count(scope.work(home)))
+                flagged = set(home.pending.flagged())
+                left = scope.work(home) if len(work) < MOST_POLLED else {k: d for k, d in work.items() if k in flagged}
+                show(_count(work) - _count(left))
 
         threading.Thread(target=watch, daemon=True).start()
         try:

@@ -20,19 +20,14 @@ if TYPE_CHECKING:
     from nightfold.consolidate.estimate import Estimate
 
 SHOWN = 20  # changed facts of each user
-GROUPS = {"user": 'coalesce("user", user_key)', "day": "day", "stage": "stage", "model": "model", "billed": "billed"}
-_USAGE = """SELECT {groups}, count(*) AS calls, count(*) FILTER (NOT ok) AS failed,
-    sum(prompt_tokens)::BIGINT AS prompt_tokens, sum(cached_tokens)::BIGINT AS cached_tokens,
-    sum(completion_tokens)::BIGINT AS completion_tokens, round(sum(cost), 6) AS cost
-    FROM (SELECT *, timezone('UTC', "at")::DATE AS billed FROM calls)
-    WHERE day BETWEEN ? AND ? AND user_key = coalesce(?, user_key) GROUP BY ALL ORDER BY ALL"""
+GROUPS = ["user", "day", "stage", "model", "billed"]
 
 
 @click.command()
 @click.option(
     "--by",
     multiple=True,
-    type=click.Choice(list(GROUPS)),
+    type=click.Choice(GROUPS),
     default=["user", "day", "stage", "model"],
     show_default=True,
     help="Repeat for several. `day` is the day of the messages, `billed` the UTC day of the call.",
@@ -47,9 +42,7 @@ def usage(by: list[str], user_id: str | None, first: date | None, last: date | N
     from nightfold.storage.ledger import Ledger
     from nightfold.storage.spending import Spending
 
-    groups = ", ".join(f'{GROUPS[name]} AS "{name}"' for name in dict.fromkeys(by))
-    values = [first or date.min, last or date.max, user_id and home.user(user_id).key]
-    rows = Ledger(home).query(_USAGE.format(groups=groups), values)
+    rows = Ledger(home).usage(by, first or date.min, last or date.max, home.user(user_id).key if user_id else None)
     if as_json or not rows:
         say_json(rows) if as_json else say("No calls to a paid model.")
         return

@@ -12,17 +12,13 @@ from pydantic import BeforeValidator
 
 from nightfold.admin.status import user_status
 from nightfold.api.memory import Memory
+from nightfold.index.render import facts_shown
 from nightfold.interfaces.web.rendering import note_html, page
 from nightfold.interfaces.web.visitors import Anyone, Operator
 from nightfold.language.tokens import count_tokens
 from nightfold.storage.ledger import Ledger
 
 ROWS, DAYS = 100, 14
-_FIGURES = ", ".join(
-    f"coalesce(sum({column}), 0) AS {column}"
-    for column in ("messages", "added", "replaced", "ended", "expired", "rejected", "cost", "seconds")
-)
-_TOTALS = f"count(*) AS users, {_FIGURES}, coalesce(sum(prompt_tokens + completion_tokens), 0) AS tokens FROM user_days"
 _NOTES_FIRST = ("knowledge", "entities", "workstreams", "PROFILE.md", "MEMORY.md", "comms")
 
 router = APIRouter(include_in_schema=False)
@@ -47,9 +43,8 @@ class _Pages:
     def note(self, path: str, commit: str | None = None) -> str:
         front = path in ("PROFILE.md", "MEMORY.md")
         with self.memory.reader.view() as view:
-            facts = view.facts_where(
-                "section IS NOT NULL AND until IS NULL" if front else "path = ?", *[path] * (not front)
-            )
+            index, shown = view.index, (fact for entry in view.index.profile for fact in entry.facts)
+            facts = view.updated(index.facts(shown) if front else facts_shown(index, index.owner_of(path) or "", path))
         return note_html(self.memory.read(path, commit), path, self.base, facts)
 
 
@@ -73,15 +68,13 @@ def front(request: Request, visitor: Anyone, q: str = "", skip: Skip = 0) -> Res
     found = [user for user in home.users() if wanted in user.id.casefold() or wanted == user.key]
     paged, due = _paged(request, sorted(found, key=lambda user: user.id), skip), home.pending.due()
     paged["rows"] = [user_status(user, due.get(user.key, [])) for user in paged["rows"]]
-    days = Ledger(home).query(f"SELECT day, {_TOTALS} GROUP BY day ORDER BY day DESC LIMIT {DAYS}")
+    days = Ledger(home).latest_totals(DAYS)
     return page(request, "front", q=q, days=days, count=len(found), **paged)
 
 
 @router.get("/days/{day}")
 def everybodys_day(request: Request, visitor: Operator, day: date, skip: Skip = 0) -> Response:
-    sql = f"""SELECT user_key, any_value("user") AS name, {_TOTALS} WHERE day = ? GROUP BY ROLLUP (user_key)
-        ORDER BY user_key IS NOT NULL, cost DESC, seconds DESC LIMIT {skip + ROWS + 2}"""
-    total, *rows = Ledger(visitor.home).query(sql, [day])
+    total, *rows = Ledger(visitor.home).totals_by_user(day, skip + ROWS + 1)
     return page(request, "figures", day=day, total=total, **_paged(request, rows, skip))
 
 

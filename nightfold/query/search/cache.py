@@ -14,7 +14,6 @@ from nightfold.query.search.relatives import Relatives
 from nightfold.query.search.terms import Numbers, terms
 from nightfold.query.search.transcript import Transcript
 from nightfold.query.view import View
-from nightfold.storage.disk import AMONG, as_json
 from nightfold.storage.home import User
 
 FACT_INDEXES_KEPT = 3
@@ -47,11 +46,7 @@ class SearchCache:
         if self._latest and self._latest.view is view:
             return self._latest
         latest, self._latest = self._latest, None  # an update that is cut short leaves nothing half done in use
-        if (
-            latest
-            and latest.view.store is view.store
-            and latest.transcript.corpus.revision == view.store.get("revision", 0)
-        ):
+        if latest and latest.view.store is view.store and latest.transcript.corpus.revision == view.store.revision:
             corpus = latest.transcript.corpus
             transcript = Transcript(corpus) if corpus.catch_up(view.store) else latest.transcript
         else:
@@ -72,8 +67,8 @@ class SearchCache:
 
 
 def _read(view: View, transcript: Transcript, places: Sequence[int]) -> dict[int, Message]:
-    numbers = as_json(transcript.column["seq"][list(places)].tolist())
-    return {transcript.place(m.key): m for m in view.store.messages(f"seq {AMONG}", numbers, order="seq")}
+    numbers = transcript.column["seq"][list(places)].tolist()
+    return {transcript.place(m.key): m for m in view.store.messages_by_seq(numbers)}
 
 
 def _unseen(view: View, transcript: Transcript) -> Numbers:

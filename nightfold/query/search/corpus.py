@@ -18,15 +18,13 @@ from nightfold.query.search.terms import WIDTH, lengths, terms, unit
 from nightfold.reconcile.digest import sentences
 from nightfold.storage.disk import write_atomically
 from nightfold.storage.home import User
+from nightfold.storage.messages import SpokenRow
 from nightfold.storage.store import Store
 
 CACHE, FORMAT = "search.safetensors", 1  # raise the format when terms or columns change
 WORTH_SAVING = 4000  # new messages
 BATCH = 20_000
 
-# System and tool text is left out: nobody said it, and whoever wrote a page could speak to the agent through it.
-_NEW = """SELECT seq, key, conversation, at, day, role, speaker, text FROM messages
-    WHERE seq > ? AND role IN ('user', 'assistant', 'contact') ORDER BY seq LIMIT ?"""
 _CUES = {
     "personal": re.compile(r"\b(?:[Ii]|[Mm]y|me|[Ww]e|[Oo]ur)\b"),
     "timed": re.compile(
@@ -74,11 +72,11 @@ class Corpus:
     @classmethod
     def load(cls, user: User, store: Store) -> Self:
         """From the cache if it is whole and still true, else empty."""
-        corpus = cls(store.get("revision", 0))
+        corpus = cls(store.revision)
         with suppress(OSError, SafetensorError, KeyError, ValueError):
             arrays = load_file(user.path / CACHE)
             labels = msgspec.json.decode(arrays["labels"].tobytes(), type=_Labels)
-            if (labels.format, labels.revision) == (FORMAT, corpus.revision) and labels.seen <= _latest(store):
+            if (labels.format, labels.revision) == (FORMAT, corpus.revision) and labels.seen <= store.last_seq():
                 corpus.postings = Postings(labels.terms, arrays["entries"], arrays["meanings"], len(labels.keys))
                 corpus.seen, corpus.table, corpus.directions = (
                     labels.seen,
@@ -103,14 +101,15 @@ class Corpus:
 
     def catch_up(self, store: Store) -> bool:
         """Takes in the new messages, and tells whether there were any. It holds no lock while it works on them."""
-        before, latest = len(self.table), _latest(store)
-        while batch := store.rows(_NEW, self.seen, BATCH):
+        before, latest = len(self.table), store.last_seq()
+        # Nobody said system and tool text, and whoever wrote a page could speak to the agent through it.
+        while batch := store.spoken_since(self.seen, BATCH):
             self._add(batch)
             self.seen = batch[-1][0]
         self.seen = max(self.seen, latest)
         return len(self.table) > before
 
-    def _add(self, batch: Sequence[Any]) -> None:
+    def _add(self, batch: Sequence[SpokenRow]) -> None:
         documents = [document(text) for *_, text in batch]
         self.postings.add(documents)
         numbers, meanings = self.postings.numbers, self.postings.meanings
@@ -126,18 +125,14 @@ class Corpus:
         self.directions = np.concatenate([self.directions, np.rint(unit(sums) * 127).astype(np.int8)])
 
 
-def _latest(store: Store) -> int:
-    return int(store.one("SELECT max(seq) FROM messages") or 0)
-
-
 def refresh_cache(user: User, store: Store) -> None:
     """For whoever holds the user's lock. Once a message has changed the cache goes, as it has the old words."""
-    revision, seen = store.get("searched", (None, 0))
-    if revision != store.get("revision", 0) or not (user.path / CACHE).exists():
+    revision, seen = store.searched
+    if revision != store.revision or not (user.path / CACHE).exists():
         (user.path / CACHE).unlink(missing_ok=True)
         seen = 0
-    if _latest(store) - seen >= WORTH_SAVING:
+    if store.last_seq() - seen >= WORTH_SAVING:
         corpus = Corpus.load(user, store)
         corpus.catch_up(store)
         corpus.save(user)
-        store.set("searched", (corpus.revision, corpus.seen))
+        store.searched = corpus.revision, corpus.seen

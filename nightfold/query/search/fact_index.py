@@ -15,7 +15,6 @@ from nightfold.query.search.meaning import Meanings
 from nightfold.query.search.postings import Document, Postings
 from nightfold.query.search.terms import LISTS, Numbers, terms
 from nightfold.query.view import View
-from nightfold.storage.disk import AMONG, as_json
 
 OUTDATED = ("superseded", "ended", "done")
 
@@ -23,7 +22,7 @@ _terms = lru_cache(maxsize=1 << 16)(terms)  # a new commit changes few of the te
 
 
 @dataclass(frozen=True)
-class Claim:
+class PastFact:
     """Where a past fact was stated and where it was ended, as rows, and the current fact that stands in its place."""
 
     rows: list[int]
@@ -46,7 +45,7 @@ class FactIndex:
         self.size = len(self.facts) + len(self.recaps)
 
         self.postings = Postings()
-        added = view.index.get("repo_settings", {}).get("aliases", {})
+        added = view.index.repo_settings.aliases
         self.postings.add([*(_fact_document(fact, added) for fact in self.facts), *map(_recap_document, self.recaps)])
         # The rows of the messages that each entry rests on; of a digest, the first.
         cited = [*(fact.sources for fact in self.facts), *((recap.digest.source,) for recap in self.recaps)]
@@ -59,14 +58,14 @@ class FactIndex:
         self.meanings = _meanings(view, self.facts, encoder)
 
         self.claims = self._claims(view, corpus)
-        struck = view.index.observations("withheld = 'struck'")
-        struck += view.index.observations(f"id {AMONG}", as_json(_struck_since(view)))
+        struck = view.index.observations_withheld("struck")
+        struck += view.index.observations(_struck_since(view))
         self.struck = {corpus.rows.get(o.sources[0].key, -1) for o in struck} - {-1}
         self.outdated = self.struck.union(*(claim.rows for claim in self.claims.values()))
 
-    def _claims(self, view: View, corpus: Corpus) -> dict[int, Claim]:
+    def _claims(self, view: View, corpus: Corpus) -> dict[int, PastFact]:
         past = {n: fact for n, fact in enumerate(self.facts) if fact.status in OUTDATED}
-        said = view.index.observations(f"id {AMONG}", as_json([o for fact in past.values() for o in fact.observations]))
+        said = view.index.observations(o for fact in past.values() for o in fact.observations)
         row = {o.id: corpus.rows.get(o.sources[0].key, -1) for o in [*said, *view.stated]}
         successors = {(text, fact.since): n for n, fact in enumerate(self.facts) for text in fact.replaced}
         heirs: dict[int, int | None] = {}
@@ -77,7 +76,7 @@ class FactIndex:
         for n, fact in past.items():
             stated = [row[name] for name in fact.observations if row.get(name, -1) >= 0]
             endings = {corpus.rows.get(source.key, -1) for source in fact.sources if source.day == fact.until}
-            claims[n] = Claim(stated, [*endings.difference(stated, [-1])], heirs[n])
+            claims[n] = PastFact(stated, [*endings.difference(stated, [-1])], heirs[n])
         return claims
 
     def recap(self, entry: int) -> Recap | None:
@@ -94,7 +93,15 @@ def _fact_document(fact: Fact, added: dict[str, dict[str, bool]]) -> Document:
     by_hand = added.get(fact.path.partition(".")[0], {})
     loose = [alias for alias in ([topic.title, *topic.aliases] if topic else []) if by_hand.get(alias, True)]
     loose.append(LISTS["aliases"].get(fact.stance or fact.kind, ""))
-    own = [fact.text, fact.about, fact.bucket or "", fact.progress or "", *fact.aliases, *filter(by_hand.get, by_hand)]
+    own = [
+        fact.text,
+        fact.about,
+        fact.bucket or "",
+        fact.workstream or "",
+        fact.progress or "",
+        *fact.aliases,
+        *filter(by_hand.get, by_hand),
+    ]
     own += [*(attribute.aliases if attribute else ()), "" if fact.subject == USER else fact.subject]
     return dict.fromkeys(_terms(" ".join(loose)), False) | dict.fromkeys(_terms(" ".join(own)), True)
 
@@ -102,11 +109,10 @@ def _fact_document(fact: Fact, added: dict[str, dict[str, bool]]) -> Document:
 def _recap_document(recap: Recap) -> Document:
     """Without the facts that it lists, which are found by themselves."""
     told = (line for label, lines in recap.lines.items() if label not in ("Learned", "Settled") for line in lines)
-    return dict.fromkeys(_terms(" ".join([*recap.digest.keywords * (recap.title != "Conversation"), *told])), True)
+    return dict.fromkeys(_terms(" ".join([*recap.keywords, *told])), True)
 
 
 def _meanings(view: View, facts: list[Fact], encoder: Encoder) -> Meanings:
-    sql = f"SELECT id, vector FROM observations WHERE id {AMONG}"
-    known = dict(view.index.rows(sql, as_json([fact.id for fact in facts])))
+    known = view.index.vectors(fact.id for fact in facts)
     vectors = (known.get(fact.id) or encoder.encode(fact.text).tobytes() for fact in facts)
     return Meanings([fact.text for fact in facts], encoder, vectors, [topic_of(fact.topic) for fact in facts])

@@ -8,8 +8,9 @@ from math import log
 import numpy as np
 
 from nightfold.encoder import UNIT, Encoder, stack
+from nightfold.language.stems import stem
 from nightfold.language.vocabulary import TOPICS, bundled
-from nightfold.query.search.terms import Floats, stem, terms
+from nightfold.query.search.terms import Floats, terms
 
 SHARPNESS = 15  # of a text's choice among the topics
 TOPIC_SHARE, USUAL_OVERLAP = 0.4, 0.5

@@ -10,7 +10,8 @@ from numpy.typing import NDArray
 from rapidfuzz import process
 from rapidfuzz.distance import OSA
 
-from nightfold.query.search.terms import WIDTH, Floats, Numbers, stem, unit, vectors
+from nightfold.language.stems import stem
+from nightfold.query.search.terms import WIDTH, Floats, Numbers, unit, vectors
 
 COMPARED = 12_000  # a query is compared by meaning with the commonest terms only, which bounds its cost
 PREFIX_DIMENSIONS = 96  # the vectors were trained so that their first dimensions can stand for the whole

@@ -10,13 +10,14 @@ from numpy.typing import NDArray
 
 from nightfold.encoder import Encoder
 from nightfold.language.phrases import plain
+from nightfold.language.stems import stem
 from nightfold.language.vocabulary import CHATTER, RELATIONS
 from nightfold.model import USER
 from nightfold.query.search.cache import SearchIndex
 from nightfold.query.search.periods import Period, find_periods
 from nightfold.query.search.postings import Postings
 from nightfold.query.search.relatives import kin_words
-from nightfold.query.search.terms import LISTS, Floats, lengths, stem, terms, unit, vectors
+from nightfold.query.search.terms import LISTS, Floats, lengths, terms, unit, vectors
 from nightfold.query.search.transcript import Transcript
 
 MOST_TERMS = 16

@@ -6,9 +6,10 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 
 from nightfold.language.phrases import words
+from nightfold.language.stems import stem
 from nightfold.language.vocabulary import RELATIONS
 from nightfold.query.search.fact_index import FactIndex
-from nightfold.query.search.terms import LISTS, stem, terms
+from nightfold.query.search.terms import LISTS, terms
 from nightfold.reconcile.people import Entity, People, canonical
 
 _POSSESSED = re.compile(r"(\w+)['’]s (?=(\w+))")

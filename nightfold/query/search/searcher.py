@@ -9,10 +9,11 @@ from operator import neg
 import numpy as np
 
 from nightfold.errors import InputError
+from nightfold.language.stems import stem
 from nightfold.model import Fact, Hit, Message
 from nightfold.query.search.cache import SearchCache, SearchIndex
 from nightfold.query.search.ranking import Ranking, rank
-from nightfold.query.search.terms import stem, terms
+from nightfold.query.search.terms import terms
 from nightfold.query.view import View
 from nightfold.reconcile.digest import shorten
 from nightfold.storage.home import User

@@ -1,4 +1,4 @@
-"""Turns text into the terms that are indexed, and a term into its stem and its static vector."""
+"""Turns text into the terms that are indexed, and a term into its static vector."""
 
 import re
 import tomllib
@@ -7,7 +7,6 @@ from importlib.metadata import distribution
 from itertools import pairwise
 
 import numpy as np
-import Stemmer  # type: ignore[import-not-found]
 from numpy.typing import NDArray
 from safetensors.numpy import load_file
 from tokenizers import CompiledTokenizer, Tokenizer
@@ -22,7 +21,6 @@ LISTS = tomllib.loads(bundled("search.toml"))
 Floats = NDArray[np.float32]
 Numbers = NDArray[np.int64]
 
-_PLAIN_FORM = {form: forms.split()[0] for forms in LISTS["forms"].split(",") for form in forms.split()}
 _SKIPPED = STOP_WORDS - {"won"}
 _WONT = re.compile(r"\b[Ww]on['’]t\b")
 _RUN = re.compile(f"[{UNSPACED}]{{2,}}")
@@ -34,12 +32,6 @@ def terms(text: str) -> list[str]:
     if not text.isascii():
         found += [one + other for run in _RUN.findall(text) for one, other in pairwise(words(run))]
     return found
-
-
-@lru_cache(maxsize=1 << 16)
-def stem(term: str) -> str:
-    # A stemmer cannot be shared between threads, and costs little to make.
-    return str(Stemmer.Stemmer("english", 0).stemWord(_PLAIN_FORM.get(term, term)))
 
 
 @cache

@@ -1,24 +1,21 @@
-"""Lands commits on `main` and in the work tree, and finishes a landing that a crash cut short.
+"""Brings `main` and the work tree to the store's commit, also after a crash.
 
-The store says which commit the user's memory is at. It is written in one transaction with the days that the commit
-completes and their ledger rows, after the commit's objects are on disk; `main`, the work tree and the index follow.
+The store says which commit the user's memory is at. It is written after the commit's objects are on disk, in one
+transaction with the days that the commit completes; `main`, the work tree and the index follow.
 """
 
 import json
 import shutil
-import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
 import git
 
-from nightfold.consolidate.advance import Step
-from nightfold.consolidate.meter import DayMeter
 from nightfold.errors import EditError
 from nightfold.storage.disk import write_atomically
 from nightfold.storage.home import User
-from nightfold.storage.repo import EMPTY_TREE, MAIN, Repo
+from nightfold.storage.repo import EMPTY_TREE, MAIN, Commit, Repo
 from nightfold.storage.store import Store
 
 
@@ -34,34 +31,25 @@ def guard(user: User) -> Iterator[None]:
     _marker(user).unlink()
 
 
-def record(store: Store, steps: Sequence[Step], commits: Sequence[str]) -> None:
-    """Call inside a transaction of the store."""
-    if not (epoch := store.get("epoch")):
-        store.set("epoch", epoch := time.time_ns())
-    placed = [(step, {"commit": commit, "epoch": epoch}) for step, commit in zip(steps, commits, strict=True)]
-    store.post("commit_rows", [step.counts | place for step, place in placed])
-    store.post("lineage_rows", [row | place for step, place in placed for row in step.lineage])
-    store.set("head", commits[-1] if commits else None)
-
-
-def land(user: User, store: Store, parent: str | None, steps: Sequence[Step], also: Callable[[], None]) -> str:
-    """`also` runs in the transaction that makes the commits count. Returns the new head."""
+def stage(user: User, parent: str | None, commits: Sequence[Commit]) -> list[str]:
+    """Writes the commits, and returns their ids. They count once the store names the last as its head."""
     repo = Repo(user.repo)
     if not repo.exists():
         repo.create()
-    commits = repo.stage(parent, [step.commit for step in steps])
-    write_atomically(_marker(user), json.dumps([parent, commits[-1]]).encode())
-    with store.transaction():
-        record(store, steps, commits)
-        also()
+    ids = repo.stage(parent, commits)
+    write_atomically(_marker(user), json.dumps([parent, ids[-1]]).encode())
+    return ids
+
+
+def check_out(user: User, store: Store, parent: str | None, head: str) -> None:
+    repo = Repo(user.repo)
     try:
-        repo.run("read-tree", "-m", "-u", parent or EMPTY_TREE, commits[-1])
-        repo.run("update-ref", MAIN, commits[-1], parent or "")
+        repo.run("read-tree", "-m", "-u", parent or EMPTY_TREE, head)
+        repo.run("update-ref", MAIN, head, parent or "")
     except git.GitCommandError:  # files were touched meanwhile, or only copied: see which
         recover(user, store)
     repo.tidy()
     _finish(user)
-    return commits[-1]
 
 
 def _finish(user: User) -> None:
@@ -75,7 +63,7 @@ def recover(user: User, store: Store) -> None:
         return
     repo, (parent, target) = Repo(user.repo), json.loads(_marker(user).read_bytes())
     repo.unlock()
-    if store.get("head") == target:
+    if store.head == target:
         paths = repo.differing(parent or EMPTY_TREE, target)
         old, new = repo.read(parent or EMPTY_TREE, paths), repo.read(target, paths)
         now = {path: (user.repo / path).read_bytes() for path in paths if (user.repo / path).is_file()}
@@ -101,9 +89,7 @@ def recover(user: User, store: Store) -> None:
     _finish(user)
 
 
-def replace_history(
-    user: User, store: Store, steps: Sequence[Step], stale: Sequence[str], also: Callable[[], None]
-) -> str | None:
+def replace_history(user: User, commits: Sequence[Commit], stale: Sequence[str]) -> list[str]:
     """Swaps in a repo that holds only these commits, and removes the `stale` files. Safe to repeat after a crash."""
     fresh, old = user.path / "git.new", user.path / "git.old"
     shutil.rmtree(fresh, ignore_errors=True)
@@ -111,26 +97,19 @@ def replace_history(
     repo.create()
     if config := next((c for c in (user.repo / ".git" / "config", old / "config") if c.exists()), None):
         shutil.copy(config, fresh / "config")
-    commits = repo.stage(None, [step.commit for step in steps]) if steps else []
+    ids = repo.stage(None, commits) if commits else []
     for path in stale:
         (user.repo / path).unlink(missing_ok=True)
     for folder in sorted({parent for path in stale for parent in Path(path).parents[:-1]}, reverse=True):
         if (user.repo / folder).is_dir() and not any((user.repo / folder).iterdir()):
             (user.repo / folder).rmdir()
-    if commits:
-        repo.run("update-ref", MAIN, commits[-1])
+    if ids:
+        repo.run("update-ref", MAIN, ids[-1])
         repo.run("read-tree", "--reset", "-u", MAIN)
     if (user.repo / ".git").exists():
         shutil.rmtree(old, ignore_errors=True)
         (user.repo / ".git").rename(old)
     fresh.rename(user.repo / ".git")
     shutil.rmtree(old, ignore_errors=True)
-    with store.transaction():
-        store.set("epoch", epoch := time.time_ns())
-        store.post(
-            "commit_rows", [DayMeter(user, store, "", store.now().date()).row(epoch=epoch)]
-        )  # even with no commit left
-        record(store, steps, commits)
-        also()
     _finish(user)
-    return commits[-1] if commits else None
+    return ids

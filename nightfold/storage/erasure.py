@@ -1,0 +1,42 @@
+"""The writes with which words are erased from a store. Call them inside one of its transactions."""
+
+from collections.abc import Callable, Iterable
+from datetime import date
+
+from nightfold.model import FORGOTTEN, Message, Observation, Resolution
+from nightfold.storage.answers import decode_observation, decode_resolution
+from nightfold.storage.database import AMONG, as_json
+from nightfold.storage.store import Store
+
+
+def seal_messages(store: Store, messages: Iterable[Message]) -> None:
+    """Stores them as they now read. No import may change them again."""
+    store.db.executemany(
+        """UPDATE messages SET text = ?, conversation = ?, id = ?, speaker = ?, channel = ?, project = ?, sealed = 1,
+        former = '' WHERE key = ?""",
+        [(m.text, m.conversation, m.id, m.speaker, m.channel, m.project, m.key) for m in messages],
+    )
+
+
+def rewrite_observations(store: Store, rewrite: Callable[[Observation], Observation]) -> None:
+    """Of every edition."""
+    for row, body in store.rows("SELECT rowid, body FROM observations"):
+        if (left := rewrite(stored := decode_observation(body))) != stored:
+            store.rows("UPDATE observations SET body = ? WHERE rowid = ?", as_json(left), row)
+
+
+def rewrite_resolutions(store: Store, rewrite: Callable[[Resolution], Resolution]) -> None:
+    for edition, name, body in store.rows("SELECT edition, id, body FROM resolutions"):
+        if (left := rewrite(stored := decode_resolution(body))) != stored:
+            store.rows("UPDATE resolutions SET body = ? WHERE id = ? AND edition = ?", as_json(left), name, edition)
+
+
+def rewrite_file_names(store: Store, rewrite: Callable[[str], str]) -> None:
+    """A file of which only forgotten conversations are left loses its name."""
+    used = set(store.column("SELECT DISTINCT file FROM messages WHERE conversation != ?", FORGOTTEN))
+    for number, name in store.file_names().items():
+        store.rows("UPDATE files SET name = ? WHERE id = ?", rewrite(name) if number in used else FORGOTTEN, number)
+
+
+def unread_in_draft(store: Store, days: Iterable[date]) -> None:
+    store.rows(f"UPDATE messages SET draft = 0 WHERE day {AMONG}", as_json(list(days)))

@@ -1,0 +1,159 @@
+"""The part of a user's store that holds their redacted messages."""
+
+from collections.abc import Iterable, Sequence
+from datetime import date, datetime
+from typing import Any, NamedTuple
+
+from msgspec import Struct
+
+from nightfold.model import DIRECT, Message, Role, short_hash
+from nightfold.reconcile.episodes import CONTEXT, REACH
+from nightfold.storage.database import AMONG, Database, Stored, as_json
+
+COLUMNS = "key, conversation, id, time, role, text, speaker, channel, project"
+NEVER_READ = 1 << 30  # `read` of a message that is stored with its observation, and that no engine is shown
+
+
+class KnownMessage(Struct, gc=False):
+    """What an import compares a line with."""
+
+    text: str
+    role: Role
+    conversation: str
+    sealed: bool = False
+    former: str = ""
+
+
+class SpokenRow(NamedTuple):
+    seq: int
+    key: str
+    conversation: str
+    at: float
+    day: str
+    role: Role
+    speaker: str
+    text: str
+
+
+def _message(row: Sequence[Any]) -> Message:
+    return Message(row[0], row[1], row[2], datetime.fromisoformat(row[3]), *row[4:])
+
+
+class MessageStore(Database):
+    revision = Stored[int](int, 0)  # rises whenever a stored message changes, so that readers drop what they hold
+    edited = Stored[dict[str, float]](dict[str, float], {})  # by key: when its source says that it was last edited
+
+    def _messages(self, where: str, *values: object, order: str = "at, conversation, seq") -> list[Message]:
+        return list(map(_message, self.rows(f"SELECT {COLUMNS} FROM messages WHERE {where} ORDER BY {order}", *values)))
+
+    def messages(self) -> list[Message]:
+        return self._messages("1", order="at, seq")
+
+    def messages_on(self, day: date) -> list[Message]:
+        return self._messages("day = ?", str(day))
+
+    def messages_by_key(self, keys: Iterable[str]) -> list[Message]:
+        return self._messages(f"key {AMONG}", as_json(list(keys)))
+
+    def messages_by_seq(self, numbers: Sequence[int]) -> list[Message]:
+        return self._messages(f"seq {AMONG}", as_json(numbers), order="seq")
+
+    def direct_messages(self, days: Iterable[date]) -> list[Message]:
+        """What was told to memory directly on these days, and is not forgotten."""
+        where = f"day {AMONG} AND +conversation = ?2 AND channel = ?2 AND NOT sealed"
+        return self._messages(where, as_json(list(days)), DIRECT)
+
+    def conversation_tail(self, conversation: str, count: int) -> list[Message]:
+        return self._messages("conversation = ?", conversation, order=f"at DESC, seq DESC LIMIT {count}")[::-1]
+
+    def before(self, message: Message, count: int = CONTEXT) -> list[Message]:
+        """What was said just before in the same conversation, on whichever day. `message` need not be stored yet."""
+        at, seq = message.time.timestamp(), self.one("SELECT seq FROM messages WHERE key = ?", message.key) or 1 << 62
+        where = "conversation = ? AND at BETWEEN ? AND ? AND (at, seq) < (?, ?)"
+        values = message.conversation, at - REACH.total_seconds(), at, at, seq
+        return self._messages(where, *values, order=f"at DESC, seq DESC LIMIT {count}")[::-1]
+
+    def after(self, message: Message) -> list[Message]:
+        """The messages that have the stored `message` in their context."""
+        at, seq = message.time.timestamp(), self.one("SELECT seq FROM messages WHERE key = ?", message.key)
+        where = "conversation = ? AND at BETWEEN ? AND ? AND (at, seq) > (?, ?)"
+        values = message.conversation, at, at + REACH.total_seconds(), at, seq
+        return self._messages(where, *values, order=f"at, seq LIMIT {CONTEXT}")
+
+    def spoken_since(self, seq: int, count: int) -> list[SpokenRow]:
+        """In order of arrival, without system and tool text."""
+        sql = f"""SELECT {", ".join(SpokenRow._fields)} FROM messages
+            WHERE seq > ? AND role IN ('user', 'assistant', 'contact') ORDER BY seq LIMIT ?"""
+        return list(map(SpokenRow._make, self.rows(sql, seq, count)))
+
+    def known_messages(self, keys: Iterable[str]) -> dict[str, KnownMessage]:
+        sql = f"SELECT key, text, role, conversation, sealed, former FROM messages WHERE key {AMONG}"
+        return {key: KnownMessage(*rest) for key, *rest in self.rows(sql, as_json(list(keys)))}
+
+    def latest_conversation(self) -> str | None:
+        """The one in which a person spoke last."""
+        said = f"FROM messages WHERE role IN ('user', 'contact') AND channel != '{DIRECT}' AND NOT sealed"
+        day = self.one(f"SELECT day {said} ORDER BY day DESC LIMIT 1")
+        found: str | None = self.one(f"SELECT conversation {said} AND day = ? ORDER BY at DESC LIMIT 1", day)
+        return found
+
+    def latest_message(self) -> Message | None:
+        return next(iter(self._messages("1", order="day DESC, seq DESC LIMIT 1")), None)
+
+    def last_active(self, conversation: str) -> float | None:
+        at: float | None = self.one("SELECT max(at) FROM messages WHERE conversation = ?", conversation)
+        return at
+
+    def last_active_before(self, time: datetime) -> float:
+        return float(self.one("SELECT max(at) FROM messages WHERE at < ?", time.timestamp()) or 0)
+
+    def last_seq(self) -> int:
+        return int(self.one("SELECT max(seq) FROM messages") or 0)
+
+    def days(self) -> list[date]:
+        return list(map(date.fromisoformat, self.column("SELECT DISTINCT day FROM messages ORDER BY day")))
+
+    def count_messages(self) -> int:
+        return int(self.one("SELECT count(*) FROM messages"))
+
+    def count_unreadable(self) -> int:
+        return int(self.one("SELECT count(*) FROM messages WHERE unreadable"))
+
+    def file_numbers(self, keys: Iterable[str]) -> dict[str, int | None]:
+        """Of the files that these messages were imported from."""
+        return dict(self.rows(f"SELECT key, file FROM messages WHERE key {AMONG}", as_json(list(keys))))
+
+    def file_names(self) -> dict[int, str]:
+        return dict(self.rows("SELECT id, name FROM files"))
+
+    def file_of(self, key: str) -> str | None:
+        name: str | None = self.one("SELECT name FROM messages JOIN files ON files.id = file WHERE key = ?", key)
+        return name
+
+    def insert(self, messages: Iterable[Message], file: str | None = None, read: int = 0) -> None:
+        number = file and (
+            self.one("SELECT id FROM files WHERE name = ?", file)
+            or self.one("INSERT INTO files (name) VALUES (?) RETURNING id", file)
+        )
+        rows = (
+            (m.key, m.conversation, m.id, time, m.role, m.text, m.speaker, m.channel, m.project, time[:10], at)
+            for m in messages
+            for time, at in [(m.time.isoformat(), m.time.timestamp())]
+        )
+        self.db.executemany(
+            f"INSERT INTO messages ({COLUMNS}, day, at, file, read) VALUES ({', '.join('?' * 13)})",
+            ((*row, number, read) for row in rows),
+        )
+
+    def reword(self, key: str, new: str, old: str | None = None) -> None:
+        """A hash of the `old` text is kept, so that an older export cannot bring it back."""
+        sql = "UPDATE messages SET text = ?, read = 0, former = former || ? WHERE key = ?"
+        self.rows(sql, new, f"{short_hash(old)} " if old else "", key)
+        self.revision += 1
+
+    def change_role(self, key: str, role: Role) -> None:
+        self.rows("UPDATE messages SET role = ?, read = 0 WHERE key = ?", role, key)
+        self.revision += 1
+
+    def mark_unread(self, key: str) -> None:
+        self.rows("UPDATE messages SET read = 0 WHERE key = ? AND read != ?", key, NEVER_READ)
