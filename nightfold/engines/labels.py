@@ -6,12 +6,11 @@ from datetime import date, timedelta
 from nightfold.language.dates import ENDS, STARTS, When
 from nightfold.language.durations import find_duration
 from nightfold.language.tense import is_weekly
-from nightfold.language.vocabulary import bundled, topic_of
 from nightfold.model import Aside, Kind
+from nightfold.reconcile.safety import tells_of_health
 
 # How long something passing is held when no day is named.
 UNDATED = {"plan": timedelta(120), "state": timedelta(14)}
-_SAFETY = re.compile(rf"\b(?:{'|'.join(bundled('safety-words.txt').split())})", re.IGNORECASE)
 KINDS: dict[str, Kind | Aside] = {
     **dict.fromkeys(["fact", "over", "state"], "fact"),
     **dict.fromkeys(["like", "dislike"], "preference"),
@@ -24,11 +23,6 @@ KINDS: dict[str, Kind | Aside] = {
     "did": "work",
     "found": "finding",
 }
-
-
-def concerns_safety(text: str, topic: str) -> bool:
-    """Health, diet or danger. The words are for what has no topic of its own, or was filed under another."""
-    return topic_of(topic) == "health" or topic == "diet" or bool(_SAFETY.search(text))
 
 
 def timed(label: str, when: When | None, today: date, text: str, topic: str) -> tuple[str, date | None, date | None]:
@@ -45,7 +39,7 @@ def timed(label: str, when: When | None, today: date, text: str, topic: str) -> 
         happens = due if label != "doing" or when.first > today else None
     elif when and label not in ("over", "state", "like", "dislike") and (when.grain != "year" or label == "plan"):
         happens = when.first
-    safety = concerns_safety(text, topic)
+    safety = topic == "diet" or tells_of_health(text, topic)
     if last := _stated_end(label, when, today, text, safety):
         return label, happens, last + timedelta(1)
     if label not in UNDATED:

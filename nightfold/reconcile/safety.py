@@ -1,9 +1,18 @@
 """Which statements an assistant must never be without."""
 
-from nightfold.language.vocabulary import topic_of
+import re
+
+from nightfold.language.vocabulary import bundled, topic_of
 from nightfold.model import Fact, Observation
+
+_DANGER = re.compile(rf"\b(?:{'|'.join(bundled('safety-words.txt').split())})", re.IGNORECASE)
+
+
+def tells_of_health(text: str, topic: str) -> bool:
+    """Or of danger. The words are for what has no topic of its own, or was filed under another."""
+    return topic_of(topic) == "health" or bool(_DANGER.search(text))
 
 
 def concerns_safety(said: Fact | Observation) -> bool:
-    """A lasting condition, allergy or treatment. An appointment or a cold is none."""
-    return topic_of(said.topic) == "health" and said.kind in ("fact", "decision") and not said.expires
+    """A lasting condition, allergy or treatment. An appointment is none."""
+    return said.kind in ("fact", "decision") and not said.expires and tells_of_health(said.text, said.topic)

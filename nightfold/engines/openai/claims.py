@@ -3,7 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import date
 from typing import cast, get_args
 
@@ -173,7 +173,10 @@ def _when(phrase: str, quote: str, message: Message, future: bool) -> When | Non
     written = {when.first for when in find_days(message.text[:2000], message.day, future=future)}
     if phrase and written.isdisjoint(when.first for when in given):
         given = days_named(quote, quote, message.day, future=future) or given
-    return (max(given, key=lambda when: when.first) if future else given[0]) if given else None
+    if not (given and future):
+        return next(iter(given), None)
+    # A trip happens on its first day, and lasts until its last.
+    return replace(max(given, key=lambda when: when.first), first=min(when.first for when in given))
 
 
 def _dated(
@@ -182,7 +185,7 @@ def _dated(
     """The label and the text as the calendar has them, the day it happens, and the day it expires."""
     if label in _TIMELESS:
         return label, text, None, timed(label, None, message.day, quote, topic)[2]
-    day, task = message.day, KINDS[label] == "task"
+    day, task, said = message.day, KINDS[label] == "task", f"{quote}. {text}"
     future = task or label in ("plan", "state", "decision")
     when = _when(phrase[:100] or text * (label != "fact"), quote, message, future)
     if when and label == "fact" and not when.relative:  # a birthday does not happen once
@@ -195,5 +198,5 @@ def _dated(
         text = f"{sentence} ({span.get(when.grain, f'{when.first} – {when.last}')}){text[len(sentence) :]}"
     if when and label in ("event", "plan") and not when.first <= day <= when.last:
         label = "plan" if when.first > day else "event"
-    label, happens, expires = timed(label, when, day, quote, topic)
+    label, happens, expires = timed(label, when, day, said, topic)
     return label, text, happens, expires
