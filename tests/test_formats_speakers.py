@@ -78,6 +78,12 @@ def test_openclaw_tells_the_owner_from_others_by_what_it_recorded(cli, home, tmp
     ]
 
 
+def test_importing_again_mends_the_text_role_and_speaker_of_a_message_at_once(cli, home, tmp_path):
+    imported(cli, openclaw(tmp_path, ("From the group: I ski.", None)))
+    imported(cli, openclaw(tmp_path, ("I ski.", {"senderIsOwner": False, "senderName": "Ravi"})))
+    assert [(m.role, m.speaker, m.text) for m in stored(home)] == [("contact", "Ravi", "I ski.")]
+
+
 def test_openclaws_history_and_reply_target_are_nobodys_speech_and_name_no_sender(cli, home, tmp_path):
     def said(name, text):
         return (

@@ -21,6 +21,7 @@ from nightfold.engines import Engine
 from nightfold.errors import CapError, HaltError, NightfoldError, UnknownUserError
 from nightfold.query.search.corpus import refresh_cache
 from nightfold.storage.home import Home, User
+from nightfold.storage.space import DISK_FULL, is_disk_full
 from nightfold.storage.store import latest_day
 
 SWEEP, NIGHTLY_SWEEP = 20_000, 20_000_000  # files looked at for hand edits
@@ -110,10 +111,13 @@ def _attempt(user: User, engine: Engine, run: str, scope: Scope, today: date | N
         pending.defer(user.key, str(error))
         report.deferred = 1
     except Exception as error:
-        known = isinstance(error, NightfoldError)
+        if is_disk_full(error, user.path):
+            cause = DISK_FULL
+        elif isinstance(error, NightfoldError):
+            cause = str(error)
+        else:
+            cause = "".join(traceback.format_exception(error, limit=-3))
         with suppress(OSError):  # the disk may be full
-            pending.fail(
-                user.key, error, (str(error) if known else "".join(traceback.format_exception(error, limit=-3))).strip()
-            )
+            pending.fail(user.key, error, cause.strip())
         report.failed[user.key] = pending.due(scope.first, scope.last, user.key).get(user.key, [])
     return report

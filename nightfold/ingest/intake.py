@@ -251,10 +251,10 @@ class _Batch:
         if reworded:
             self.store.reword(message.key, message.text, old=stored.text)
             stored.text, stored.former = message.text, f"{stored.former}{short_hash(stored.text)} "
-        elif {stored.role, message.role} == _PEOPLE:
-            self.store.change_role(message.key, message.role)
+        if {stored.role, message.role} == _PEOPLE:
+            self.store.change_role(message.key, message.role, message.speaker)
             stored.role = message.role
-        else:
+        elif not reworded:
             self.admitted.duplicates += 1
             return
         self.admitted.edited += 1

@@ -151,8 +151,8 @@ class MessageStore(Database):
         self.rows(sql, new, f"{short_hash(old)} " if old else "", key)
         self.revision += 1
 
-    def change_role(self, key: str, role: Role) -> None:
-        self.rows("UPDATE messages SET role = ?, read = 0 WHERE key = ?", role, key)
+    def change_role(self, key: str, role: Role, speaker: str) -> None:
+        self.rows("UPDATE messages SET role = ?, speaker = ?, read = 0 WHERE key = ?", role, speaker, key)
         self.revision += 1
 
     def mark_unread(self, key: str) -> None:
