@@ -29,6 +29,10 @@ def _claim(chance, day):
             if chance.random() < 0.2
             else "Is that ticket AB-1234 yours?",
             "Nothing much today.",
+            f"{name or relation} is to {chore}. {{kind=task; about={chore}; workstream={trip} trip; owner=user}}",
+            f"Ana joins in {city}. {{about={city}; subject=Ana; workstream={trip} trip; weight=central}}",
+            f"{trip} is done. {{kind=event; about={trip}; workstream={trip} trip; closes=true}}",
+            f"Has changed. {{about=change; aliases=doubts:home+outdates:{food}+amends:{trip}+text:Left {trip}.}}",
         ]
     )
 

@@ -61,7 +61,7 @@ def claims(message):
     for part in message.text.split(" && "):
         if found := re.fullmatch(r"(.+) \{(.*)\}", part, re.DOTALL):
             fields = {"kind": "fact"} | dict(item.split("=", 1) for item in found[2].split("; ") if item)
-            fields["aliases"] = list(filter(None, fields.get("aliases", "").split("+")))
+            fields |= {name: fields[name].split("+") for name in ("aliases", "nicknames") if name in fields}
             known = {"id": observation_id(message, found[1]), "time": message.time, "sources": [message.source]}
             known |= {"quote": found[1], "text": found[1], "engine": "scripted"}
             yield msgspec.convert(msgspec.to_builtins(known) | fields, Observation, strict=False)
