@@ -1,20 +1,69 @@
-"""Long-term memory for AI assistants. `Memory` reads what the pipeline wrote."""
+"""Long-term memory for AI assistants: `Memory` for one user, `Admin` for a whole home, and what their calls return."""
 
-from typing import TYPE_CHECKING, Any
+from importlib import import_module
+from typing import TYPE_CHECKING
 
-from nightfold.errors import NightfoldError, UnknownFactError, UnknownUserError
+from nightfold.errors import InputError, NightfoldError, UnknownFactError, UnknownUserError
 from nightfold.model import Fact, Hit, Source
 
+__all__ = [
+    "Added",
+    "Admin",
+    "AsyncMemory",
+    "Change",
+    "Doubt",
+    "Erasure",
+    "Fact",
+    "Hit",
+    "InputError",
+    "Match",
+    "Memory",
+    "NightfoldError",
+    "Patch",
+    "Provenance",
+    "Receipt",
+    "RunResult",
+    "Source",
+    "Tally",
+    "Todo",
+    "Token",
+    "UnknownFactError",
+    "UnknownUserError",
+]
+
+# Each is loaded on first use, so that a command pays only for what it needs.
+_MODULES = {
+    "admin.run": ["RunResult"],
+    "admin.tokens": ["Token"],
+    "api.admin": ["Admin"],
+    "api.async_memory": ["AsyncMemory"],
+    "api.memory": ["Memory"],
+    "forget.erase": ["Erasure", "Receipt"],
+    "ingest.chat": ["Added"],
+    "query.notes": ["Change", "Match", "Patch"],
+    "query.provenance": ["Provenance"],
+    "query.review": ["Doubt"],
+    "query.tally": ["Tally"],
+    "query.todos": ["Todo"],
+}
+
 if TYPE_CHECKING:
+    from nightfold.admin.run import RunResult
+    from nightfold.admin.tokens import Token
+    from nightfold.api.admin import Admin
+    from nightfold.api.async_memory import AsyncMemory
     from nightfold.api.memory import Memory
+    from nightfold.forget.erase import Erasure, Receipt
+    from nightfold.ingest.chat import Added
+    from nightfold.query.notes import Change, Match, Patch
+    from nightfold.query.provenance import Provenance
+    from nightfold.query.review import Doubt
+    from nightfold.query.tally import Tally
+    from nightfold.query.todos import Todo
+else:
 
-__all__ = ["Fact", "Hit", "Memory", "NightfoldError", "Source", "UnknownFactError", "UnknownUserError"]
-
-
-def __getattr__(name: str) -> Any:
-    # Loaded on first use, so that commands and workers that never read memory start faster.
-    if name != "Memory":
-        raise AttributeError(name)
-    from nightfold.api.memory import Memory
-
-    return Memory
+    def __getattr__(name: str) -> object:
+        for module, names in _MODULES.items():
+            if name in names:
+                return getattr(import_module(f"{__name__}.{module}"), name)
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

@@ -1,14 +1,16 @@
-"""A line of the native log. Every importer yields these."""
+"""A line of the native log, which every importer yields, and a chat message, which an application adds."""
 
 from datetime import datetime
+from typing import Any
 
-from pydantic import BaseModel, ConfigDict, Field, field_validator
+from pydantic import BaseModel, ConfigDict, Field, field_validator, model_validator
 
 from nightfold.model import Role
 from nightfold.settings import Zone
 
 LONGEST_TEXT = 2_000_000
 LONGEST_NAME = 4096
+MOST_MESSAGES = 10_000  # added in one call
 YEARS = range(1990, 2100)
 
 
@@ -17,11 +19,11 @@ class Attachment(BaseModel):
     text: str | None = Field(None, max_length=LONGEST_TEXT)
 
 
-class Line(BaseModel):
+class _Said(BaseModel):
     model_config = ConfigDict(coerce_numbers_to_str=True, frozen=True)
 
     user: str | None = Field(None, max_length=LONGEST_NAME)
-    time: datetime
+    time: datetime | None = None
     role: Role
     text: str = Field("", max_length=LONGEST_TEXT)
     conversation: str | None = Field(None, max_length=LONGEST_NAME)
@@ -35,10 +37,32 @@ class Line(BaseModel):
 
     @field_validator("time")
     @classmethod
-    def _plausible(cls, time: datetime) -> datetime:
-        if time.year not in YEARS:
+    def _plausible(cls, time: datetime | None) -> datetime | None:
+        if time and time.year not in YEARS:
             raise ValueError(f"the year must be from {YEARS[0]} to {YEARS[-1]}")
         return time
+
+
+class Line(_Said):
+    time: datetime
+
+
+class ChatMessage(_Said):
+    """A message of OpenAI's Chat Completions or Responses API, or a line of the native log. No time means now."""
+
+    content: str | list[str | dict[str, Any]] | None = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _from_openai(cls, given: Any) -> Any:
+        if not isinstance(given, dict):
+            return given
+        if "role" not in given and isinstance(kind := given.get("type"), str):  # a tool's call or output, or a thought
+            return given | {"role": "tool", "content": given.get("output") if kind.endswith("_output") else None}
+        if not given.keys() & {"text", "content", "attachments", "tool_calls", "function_call", "refusal"}:
+            raise ValueError("a message needs content, a text or attachments")
+        role = {"developer": "system", "function": "tool"}.get(str(given.get("role")), given.get("role"))
+        return given | {"role": role, "speaker": given.get("speaker") or given.get("name")}
 
 
 class Carried(Line):

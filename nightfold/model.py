@@ -2,6 +2,7 @@
 
 import base64
 import hashlib
+from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import date, datetime
 from typing import Literal
@@ -25,6 +26,7 @@ Weight = Literal["central", "ordinary", "minor"]
 Author = Literal["user", "assistant", "contact", "pasted"]  # whose words a claim rests on
 # What a request to forget takes in, besides the facts that it is linked to: its `topic`, its `subject`, or everything.
 Coverage = Literal["facts", "topic", "person", "everything"]
+Progress = Callable[[int, int], None]  # is told how much is done, and of how much
 
 USER = "user"
 PERSON = "person"  # stands in for the engine of what somebody stated directly

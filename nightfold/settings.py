@@ -22,11 +22,11 @@ def explain(error: ValidationError) -> str:
     )
 
 
-def _zone(name: str) -> str:
+def checked_zone(name: str) -> str:
     try:
         ZoneInfo(name)
     except (ZoneInfoNotFoundError, ValueError, OSError):
-        raise ValueError("not a time zone; use a name such as Europe/Oslo") from None
+        raise InputError("not a time zone; use a name such as Europe/Oslo") from None
     return name
 
 
@@ -36,7 +36,7 @@ def _bucket(key: str) -> str:
     return key
 
 
-Zone = Annotated[str, AfterValidator(_zone)]
+Zone = Annotated[str, AfterValidator(checked_zone)]
 Short = Annotated[str, Field(max_length=500)]
 
 

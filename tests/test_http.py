@@ -10,7 +10,7 @@ from fastapi.testclient import TestClient
 from repos import places_holding
 from servers import serving
 
-from nightfold import Memory
+from nightfold import Admin, Memory
 from nightfold.admin import tokens
 from nightfold.interfaces.web import app, pages, visitors
 from nightfold.tools import TOOLS
@@ -26,7 +26,7 @@ def client(home, say, run):
     say("2025-03-05", "Lives in Bergen. {about=city; topic=city}")
     say("2025-03-05", "Lives in Quito. {about=city; topic=city}", user="bob")
     run()
-    served = app.create_app(home)
+    served = app.create_app(Admin())
 
     def make(user=None):
         secret, _ = tokens.issue(home, user and home.user(user))
@@ -104,7 +104,7 @@ def test_posted_messages_are_stored_once_however_often_they_come(client, home):
     ("path", "body", "status", "cause"),
     [
         ("/v1/messages?user=ada", {"messages": [LINE, LINE | {"time": "hunter2"}]}, 422, "messages.1.time"),
-        ("/v1/messages?user=ada", {"messages": [{"time": LINE["time"], "role": "user", "content": "x"}]}, 422, "text"),
+        ("/v1/messages?user=ada", {"messages": [{"time": LINE["time"], "role": "user", "body": "x"}]}, 422, "text"),
         ("/v1/messages", {"messages": [LINE]}, 422, "name a user"),
         ("/v1/tools/search?user=ada", None, 422, "required"),
         ("/v1/tools/context?user=nobody", None, 404, "no such user"),

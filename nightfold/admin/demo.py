@@ -14,7 +14,6 @@ from nightfold.language.vocabulary import bundled
 from nightfold.log import Line
 from nightfold.storage.home import Home
 
-DEFAULT = Path("~/.nightfold-demo")
 _MARK = "demo"  # this file says that the home may be replaced
 
 

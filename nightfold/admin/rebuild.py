@@ -11,14 +11,14 @@ from datetime import date
 import git
 from msgspec.structs import replace as amended
 
-from nightfold.consolidate.estimate import Estimate, Estimator
+from nightfold.consolidate.estimate import Estimate, Estimator, Forecast
 from nightfold.consolidate.observe import observe
 from nightfold.consolidate.reconcile import reconcile
 from nightfold.consolidate.steps import StepBuilder
 from nightfold.consolidate.writer import Writer, open_writer
-from nightfold.engines import Engine
+from nightfold.engines import Engine, load_engine
 from nightfold.errors import HaltError, NightfoldError
-from nightfold.model import Fact
+from nightfold.model import Fact, Progress
 from nightfold.settings import Settings
 from nightfold.storage import checkout
 from nightfold.storage.answers import STATED
@@ -44,21 +44,34 @@ class Rebuild:
 
     def __init__(self, home: Home, settings: Settings, users: Sequence[User], selection: str) -> None:
         """`selection` names the choice of users, and is the same when a user has been added since."""
-        self._home, self._settings = home, settings
+        self._home, self.settings = home, settings
         self._marker = home.path / f"rebuilding-{home.opaque(f'{settings.engine_name} {selection}')}"
         self._run = self._marker.read_text() if self._marker.exists() else uuid.uuid4().hex
         self.users = [user for user in users if not self._finished(user)]
+        self.finished = len(users) - len(self.users)  # before an interruption
 
     def _finished(self, user: User) -> bool:
         with suppress(sqlite3.DatabaseError), user.store() as store:
             return store.rebuilt == self._run
         return False
 
-    def estimates(self) -> Iterator[dict[date, Estimate]]:
-        estimator = Estimator(self._home, self._settings)
+    def forecast(self) -> Forecast:
+        """No model is called."""
+        return Forecast.of(self.settings, self._estimates())
+
+    def run(self, *, preview: bool = False, progress: Progress = lambda done, total: None) -> dict[str, Outcome]:
+        """By user id. A preview calls the model, and changes no fact."""
+        found = {}
+        for user, outcome in self.outcomes(load_engine(self.settings), preview=preview):
+            found[user.id] = outcome
+            progress(len(found), len(self.users))
+        return found
+
+    def _estimates(self) -> Iterator[dict[date, Estimate]]:
+        estimator = Estimator(self._home, self.settings)
         for user in self.users:
             with user.store() as store:
-                yield estimator.days(store, _days(store), _draft_edition(store, self._settings.engine_name))
+                yield estimator.days(store, _days(store), _draft_edition(store, self.settings.engine_name))
 
     def outcomes(self, engine: Engine, *, preview: bool = False) -> Iterator[tuple[User, Outcome]]:
         """Answers are saved as they arrive, so what was stopped, or previewed, is not paid for again."""

@@ -2,10 +2,10 @@
 
 import csv
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal, TypedDict, Unpack
 
 from pydantic import ValidationError
 
@@ -26,38 +26,37 @@ _COLUMNS = {
 }
 
 
-def _changed(
-    own: UserSettings, timezone: str | None, buckets: Mapping[str, str | None], plain: Mapping[str, Any]
-) -> UserSettings:
-    values = own.model_dump() | {
-        name: " ".join(clean(v).split()) if isinstance(v, str) else v for name, v in plain.items() if v is not None
-    }
-    if timezone and timezone != own.timezone:
+class Changes(TypedDict, total=False):
+    """What is None or left out stays as it is, but a bucket that is None is removed."""
+
+    name: str | None
+    email: str | None
+    timezone: str | None
+    buckets: Mapping[str, str | None] | None
+    me: Sequence[str] | None
+    date_order: Literal["dmy", "mdy"] | None
+
+
+def _changed(own: UserSettings, changes: Changes) -> UserSettings:
+    plain = {name: v for name, v in changes.items() if v is not None and name not in ("timezone", "buckets")}
+    values = own.model_dump() | {n: " ".join(clean(v).split()) if isinstance(v, str) else v for n, v in plain.items()}
+    if (timezone := changes.get("timezone")) and timezone != own.timezone:
         values["zones"] = [*own.zones, (datetime.now(UTC), timezone)]
-    values["buckets"] = {
-        key: redact(clean(about)) for key, about in {**own.buckets, **buckets}.items() if about is not None
-    }
+    buckets = {**own.buckets, **(changes.get("buckets") or {})}
+    values["buckets"] = {key: redact(clean(about)) for key, about in buckets.items() if about is not None}
     try:
         return UserSettings.model_validate(values)
     except ValidationError as error:
         raise InputError(re.sub(r"zones\.\d+\.1", "timezone", explain(error))) from None
 
 
-def configure(
-    home: Home,
-    user_id: str,
-    *,
-    timezone: str | None = None,
-    buckets: Mapping[str, str | None] | None = None,
-    **plain: Any,
-) -> UserSettings:
-    """Creates the user if need be. What is None stays as it is, but a bucket that is None is removed."""
-    _changed(UserSettings(), timezone, buckets or {}, plain)  # a bad value must not leave a new user behind
+def configure(home: Home, user_id: str, **changes: Unpack[Changes]) -> UserSettings:
+    """Creates the user if need be."""
+    _changed(UserSettings(), changes)  # a bad value must not leave a new user behind
     user = home.user(user_id, create=True)
     with user.store() as store, store.transaction():
         before = store.settings
-        after = _changed(before, timezone, buckets or {}, plain)
-        store.settings = after
+        store.settings = after = _changed(before, changes)
         if store.head and (before.name, before.buckets) != (after.name, after.buckets):
             store.wait([store.now().date()])
     return after

@@ -1,1 +1,4 @@
-"""The Python API: `Memory` for one user, and the operator's calls on a home."""
+"""The Python API. The command line, MCP and HTTP are faces on it.
+
+Whatever only writing needs is imported inside the method that needs it, so that reading starts fast.
+"""

@@ -1,12 +1,17 @@
-"""The read API. The command line, MCP and HTTP are faces on it."""
+"""One user's memory: what an application adds to it, reads from it and changes in it."""
+
+from __future__ import annotations
 
 import os
+from collections.abc import Callable, Sequence
 from datetime import date
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Self, TypeVar, Unpack
 
-from nightfold.model import Fact, Hit
+from nightfold.errors import InputError, NightfoldError
+from nightfold.language.tokens import count_tokens
+from nightfold.model import USER, Fact, Hit, Message, Source, State
 from nightfold.query.context import BUDGET, RELEVANT, compose
 from nightfold.query.notes import Change, Match, NoteReader, Patch
 from nightfold.query.provenance import Provenance, explain
@@ -17,20 +22,132 @@ from nightfold.query.view import Reader
 from nightfold.storage.home import Home
 
 if TYPE_CHECKING:
+    from nightfold.admin.export import Exported
+    from nightfold.admin.run import RunResult
+    from nightfold.admin.users import Changes
+    from nightfold.forget.erase import Erasure, Receipt
+    from nightfold.ingest.chat import Added, Messages
     from nightfold.query.search.searcher import Searcher
+    from nightfold.settings import UserSettings
+
+_Shown = TypeVar("_Shown")
 
 
 class Memory:
-    """One user's memory. It is safe to keep and to share between threads, and it sees each new commit."""
+    """One user's memory. It is safe to keep and to share between threads, and it sees each change."""
 
-    def __init__(self, user: str, home: Home | str | os.PathLike[str] | None = None) -> None:
-        self.user = (home if isinstance(home, Home) else Home(home)).user(user)
+    BUDGET = BUDGET  # of a context block, in tokens
+    count_tokens = staticmethod(count_tokens)  # as budgets count them
+
+    def __init__(self, user: str, home: Home | str | os.PathLike[str] | None = None, *, create: bool = False) -> None:
+        self.user = (home if isinstance(home, Home) else Home(home)).user(user, create=create)
         self.reader = Reader(self.user)
 
     @property
     def path(self) -> Path:
         """The user's git work tree."""
         return self.user.repo
+
+    # Writing
+
+    def add(self, messages: Messages, conversation: str | None = None, project: str | None = None) -> Added:
+        """Logs what the user said, or OpenAI-style messages. They are on disk when it returns.
+
+        A list may start with what was added before, so a growing history can be sent after each turn.
+        """
+        from nightfold.ingest import chat
+
+        return chat.add(self.user, messages, conversation, project)
+
+    def consolidate(self) -> RunResult:
+        """Turns what is pending into facts and notes, in this process. Raises what held any of it back."""
+        from nightfold.admin.run import import_inbox, run
+        from nightfold.consolidate.scope import Scope
+
+        import_inbox(self.user.home)  # a bad file may be anybody's, and is left to `status`
+        result = run(self.user.home, Scope(user=self.user.key))
+        if result.problems:
+            raise NightfoldError("; ".join(result.problems))
+        return result
+
+    def remember(self, text: str, project: str | None = None) -> Source:
+        """Keeps a statement, as the user's own. It shows in context and search at once, and is a fact after a run."""
+        from nightfold.edit import statements
+
+        return statements.remember(self.user, text, project).source
+
+    def correct(self, id: str, text: str | None = None) -> Fact | None:
+        """Replaces a fact and returns the new one. Without `text` it was never true. It is committed at once."""
+        from nightfold.api import corrections
+
+        return corrections.correct(self.user, id, text)
+
+    def forget(
+        self,
+        fact: str | Sequence[str] | None = None,
+        text: str | Sequence[str] | None = None,
+        conversation: str | Sequence[str] | None = None,
+        *,
+        requested: bool = False,
+        confirm: bool | Callable[[Erasure], bool] = True,
+    ) -> Erasure:
+        """Erases facts, phrases, conversations or what the user `requested`, for good and from git's history too.
+
+        Returns what goes. Nothing does when `confirm` is False, or is a function that is shown this and declines.
+        """
+        from nightfold.forget.erase import Selection, forget
+
+        if not (fact or text or conversation or requested):
+            raise InputError("name a fact, a text or a conversation to forget")
+        selection = Selection(_listed(fact), _listed(text), _listed(conversation), requested)
+        return _confirmed(partial(forget, self.user, selection), confirm)
+
+    def forget_all(self, *, confirm: bool | Callable[[Receipt], bool] = True) -> Receipt:
+        """Erases the user: memory, messages, settings and tokens. `confirm` is as for `forget`."""
+        from nightfold.forget.erase import forget_all
+
+        receipt = _confirmed(partial(forget_all, self.user), confirm)
+        self.close()
+        return receipt
+
+    def add_todo(self, title: str, owner: str = USER, due: date | None = None, project: str | None = None) -> Todo:
+        """`owner` is "user", "assistant" or a name."""
+        from nightfold.edit import statements
+
+        return self._todo(statements.add_todo(self.user, title, owner, due, project).id)
+
+    def start_todo(self, id: str, note: str = "") -> Todo:
+        return self._move_todo(id, "in progress", note)
+
+    def finish_todo(self, id: str, note: str = "") -> Todo:
+        return self._move_todo(id, "done", note)
+
+    def _move_todo(self, name: str, to: State, note: str) -> Todo:
+        from nightfold.edit import statements
+
+        task = self.fact(name)
+        if task.kind != "task" or task.status == "superseded" or (task.status, to) == ("ended", "done"):
+            raise InputError(f"{task.id} is no open todo: it is a {task.kind}, and {task.status}")
+        if task.state != to or (note and to != "done"):
+            with self.user.store() as store:
+                statements.move_todo(store, task, to, note)
+        return self._todo(task.id)
+
+    def _todo(self, name: str) -> Todo:
+        with self.reader.view() as view:
+            return Todo.of(view.fact(name), view.today)
+
+    def settings(self) -> UserSettings:
+        with self.user.store() as store:
+            return store.settings
+
+    def configure(self, **changes: Unpack[Changes]) -> UserSettings:
+        """Sets the user's name, email, time zone or buckets."""
+        from nightfold.admin.users import configure
+
+        return configure(self.user.home, self.user.id, **changes)
+
+    # Reading
 
     def facts(self, as_of: date | None = None, history: bool = False) -> list[Fact]:
         """What holds now, or held at the end of `as_of`. `history` adds what no longer does."""
@@ -78,6 +195,11 @@ class Memory:
             own = view.store.settings.buckets
             return {key: view.masked(about) for key, about in own.items() if not view.hidden.covers(key)}
 
+    def just_told(self) -> list[Message]:
+        """What `remember` was given, and no run has made a fact of yet."""
+        with self.reader.view() as view:
+            return list(view.told)
+
     def notes(self, folder: str = "") -> list[str]:
         """The paths of the notes in a folder and all below it."""
         with self.reader.view() as view:
@@ -87,6 +209,16 @@ class Memory:
         """A note as it is, or as it was at a commit."""
         with self.reader.view() as view:
             return NoteReader(self.user, view).read(path, commit)
+
+    def facts_in(self, path: str) -> list[Fact]:
+        """The facts that a note may state, as they stand now."""
+        from nightfold.index.render import facts_shown
+
+        with self.reader.view() as view:
+            index = view.index
+            if path in ("PROFILE.md", "MEMORY.md"):
+                return view.updated(index.facts(fact for entry in index.profile for fact in entry.facts))
+            return view.updated(facts_shown(index, index.owner_of(path) or "", path))
 
     def grep(self, pattern: str, folder: str = "", limit: int = 50) -> list[Match]:
         """The lines of notes that match a regular expression, whatever their case."""
@@ -105,11 +237,41 @@ class Memory:
         with self.reader.view() as view:
             return NoteReader(self.user, view).diff(path, commit, since)
 
+    def export(self, folder: str | os.PathLike[str], budget: int = BUDGET) -> Exported:
+        """Writes MEMORY.md and memory/YYYY-MM-DD.md. A file that somebody else wrote or edited is left alone."""
+        from nightfold.admin.export import export
+
+        return export(self.reader, Path(folder), budget)
+
     @cached_property
-    def _searcher(self) -> "Searcher":
+    def _searcher(self) -> Searcher:
         from nightfold.query.search.searcher import Searcher
 
         return Searcher(self.user)
 
     def close(self) -> None:
+        """Closes the user's files. The next call opens them again."""
         self.reader.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+
+def _listed(given: str | Sequence[str] | None) -> Sequence[str]:
+    return [given] if isinstance(given, str) else given or ()
+
+
+def _confirmed(
+    erase: Callable[[Callable[[_Shown], bool]], _Shown | None], confirm: bool | Callable[[_Shown], bool]
+) -> _Shown:
+    """What was erased, or would have been."""
+    shown = []
+
+    def ask(what: _Shown) -> bool:
+        shown.append(what)
+        return confirm(what) if callable(confirm) else confirm
+
+    return erase(ask) or shown[0]

@@ -43,6 +43,24 @@ class Estimate:
         )
 
 
+@dataclass(frozen=True)
+class Forecast:
+    """For many users."""
+
+    settings: Settings
+    users: int
+    days: int
+    total: Estimate
+    costliest_user: float
+
+    @classmethod
+    def of(cls, settings: Settings, users: Iterable[dict[date, Estimate]]) -> "Forecast":
+        listed = list(users)
+        each = [sum(days.values(), Estimate()) for days in listed]
+        costliest = max((estimate.cost for estimate in each), default=0)
+        return cls(settings, len(listed), sum(map(len, listed)), sum(each, Estimate()), costliest)
+
+
 def _tokens(prompt: Prompt) -> float:
     """Bytes, since a letter outside ASCII takes more of a token."""
     return len(prompt.whole.encode()) / 4

@@ -11,6 +11,7 @@ from nightfold.errors import InputError
 from nightfold.ingest.intake import clean
 from nightfold.language.amounts import find_amounts
 from nightfold.language.voice import Voice, restate
+from nightfold.log import LONGEST_NAME
 from nightfold.model import DIRECT, PERSON, USER, Fact, Message, Observation, Relation, observation_id, short_hash
 from nightfold.redact import MARK, redact
 from nightfold.storage.answers import STATED
@@ -24,13 +25,13 @@ _LENT = (
 )
 
 
-def _enter(store: Store, text: str, name: str | None, read: int, time: datetime) -> Message:
+def _enter(store: Store, text: str, name: str | None, read: int, time: datetime, project: str = "") -> Message:
     """`name` makes it safe to repeat."""
     text = redact(clean(text))
     if not text or len(text) > LONGEST:
         raise InputError(f"the text must have between 1 and {LONGEST} characters")
     name = name or uuid.uuid4().hex[:12]
-    message = Message(short_hash(DIRECT, name), DIRECT, name, time, "user", text, channel=DIRECT)
+    message = Message(short_hash(DIRECT, name), DIRECT, name, time, "user", text, channel=DIRECT, project=project)
     if known := store.messages_by_key([message.key]):
         return known[0]
     store.insert([message], read=read)
@@ -38,12 +39,18 @@ def _enter(store: Store, text: str, name: str | None, read: int, time: datetime)
     return message
 
 
-def remember(user: User, text: str) -> Message:
+def _project_named(name: str | None) -> str:
+    if len(name or "") > LONGEST_NAME:
+        raise InputError(f"a project's name may have up to {LONGEST_NAME} characters")
+    return clean(name or "")
+
+
+def remember(user: User, text: str, project: str | None = None) -> Message:
     """The engine types and reconciles it with the next run; whatever the engine makes of it, it is kept."""
     if MARK.search(redact(text)):
         raise InputError("that holds a secret, and secrets are never stored; say it again without")
     with user.store() as store, store.transaction():
-        return _enter(store, text, None, 0, store.now())
+        return _enter(store, text, None, 0, store.now(), _project_named(project))
 
 
 def _moment(store: Store, targets: Sequence[tuple[str, Relation]]) -> datetime:
@@ -57,7 +64,8 @@ def state(
 ) -> Observation:
     """Stores a message with the observation that it means, which no engine is asked about. `like` lends the rest."""
     with store.transaction():
-        message = _enter(store, said, name, NEVER_READ, _moment(store, fields.get("targets", ())))
+        time, project = _moment(store, fields.get("targets", ())), fields.get("project", like.project if like else "")
+        message = _enter(store, said, name, NEVER_READ, time, project)
         text = redact(restate(message.text, Voice()))
         own = Observation(
             observation_id(message, message.text), message.time, (message.source,), message.text, PERSON, "fact", text
@@ -96,9 +104,11 @@ def owner_named(name: str) -> str:
     return redact(clean(name))[:200] or USER
 
 
-def add_todo(user: User, title: str, owner: str = USER, due: date | None = None) -> Observation:
+def add_todo(
+    user: User, title: str, owner: str = USER, due: date | None = None, project: str | None = None
+) -> Observation:
     with user.store() as store:
-        return state(store, title, kind="task", owner=owner_named(owner), happens=due)
+        return state(store, title, kind="task", owner=owner_named(owner), happens=due, project=_project_named(project))
 
 
 def move_todo(store: Store, task: Fact, to: str, note: str = "", name: str | None = None) -> Observation:

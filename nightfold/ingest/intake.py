@@ -4,6 +4,7 @@ import re
 import unicodedata
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass, field
 from datetime import UTC, date, datetime, timedelta, timezone
 from functools import cache
@@ -72,6 +73,27 @@ def clean(text: str) -> str:
     return unicodedata.normalize("NFC", text).strip()
 
 
+def whole_text(line: Line) -> str:
+    return "\n".join([line.text, *(f"[{item.type}: {item.text}]" for item in line.attachments if item.text)])
+
+
+def channel_of(line: Line) -> str:
+    return clean(line.channel or "").lower() or "chat"
+
+
+def conversation_of(line: Line) -> str:
+    return clean(line.conversation or "") or channel_of(line)
+
+
+def key_of(conversation: str, message_id: str) -> str:
+    return short_hash(conversation, message_id)
+
+
+def wording_of(text: str) -> str:
+    """What may be hashed of a text. Digits are left out too, or a short secret could be found by trial."""
+    return _DIGITS.sub("", redact(text))
+
+
 def local_time(time: datetime, zone_name: str | None, settings: UserSettings) -> datetime:
     """A time without an offset is a wall clock's: its day is as written, in whichever zone."""
     zone = ZoneInfo(zone_name) if zone_name else settings.zone_at(time) if settings.zones else None
@@ -104,14 +126,11 @@ class Intake:
         if file != self._files[-1]:
             self._files.append(file)
             self._twins.clear()
-        text = line.text
-        if line.attachments:
-            text = "\n".join([text, *(f"[{item.type}: {item.text}]" for item in line.attachments if item.text)])
-        if not (text := clean(text)):
+        if not (text := clean(whole_text(line) if line.attachments else line.text)):
             self.admitted.empty += 1
             return 0
-        channel, speaker = clean(line.channel or "").lower() or "chat", clean(line.speaker or "")
-        conversation, name = clean(line.conversation or "") or channel, clean(line.id or "")
+        channel, speaker = channel_of(line), clean(line.speaker or "")
+        conversation, name = conversation_of(line), clean(line.id or "")
         twin = 0 if name else self._twin(conversation, line.time, hash((speaker or line.role, text)))
         edited = line.edited.replace(tzinfo=line.edited.tzinfo or UTC).timestamp() if line.edited else 0
         said = (
@@ -136,14 +155,14 @@ class Intake:
         seen[content] = seen.get(content, 0) + 1
         return seen[content]
 
-    def flush(self) -> Admitted:
-        """Stores what is held, in one transaction."""
+    def flush(self, opened: Store | None = None) -> Admitted:
+        """Stores what is held, in one transaction: its own, or the one in which the `opened` store is."""
         if not self.held:
             return self.admitted
         threads: dict[tuple[str, int], list[_Draft]] = defaultdict(list)
         for draft in _decode(self.held):
             threads[draft.conversation, draft.file].append(draft)
-        with self.user.store() as store, store.transaction():
+        with nullcontext(opened) if opened else self.user.store() as store, store.transaction():
             batch = _Batch(store, self.admitted)
             for (conversation, file), drafts in threads.items():
                 batch.admit(conversation, drafts, self._files[file])
@@ -206,10 +225,8 @@ class _Batch:
         if draft.twin or draft.carried:
             instant = instant.astimezone(UTC) if instant.tzinfo else instant
         if draft.twin:
-            # Digits are left out of the hash, or a short secret could be found from it by trial.
-            wording = _DIGITS.sub("", redact(draft.text))
-            name = short_hash(instant, draft.speaker or draft.role, wording, draft.twin, length=12)
-        key = short_hash(draft.channel, name, instant) if draft.carried else short_hash(draft.conversation, name)
+            name = short_hash(instant, draft.speaker or draft.role, wording_of(draft.text), draft.twin, length=12)
+        key = short_hash(draft.channel, name, instant) if draft.carried else key_of(draft.conversation, name)
         time = local_time(draft.time, draft.zone, self.settings)
         return Message(
             key, draft.conversation, name, time, draft.role, draft.text, draft.speaker, draft.channel, draft.project

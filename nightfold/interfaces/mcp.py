@@ -8,7 +8,7 @@ from mcp import types
 from mcp.server.lowlevel import Server
 from mcp.server.stdio import stdio_server
 
-from nightfold.api.memory import Memory
+from nightfold import Memory
 from nightfold.tools import TOOLS, call
 
 INSTRUCTIONS = (

@@ -11,6 +11,7 @@ from nightfold.language.amounts import MONEY, unit_named
 from nightfold.language.dates import find_days
 from nightfold.language.vocabulary import TOPICS, topic_of
 from nightfold.model import Fact
+from nightfold.notes.knowledge import amount
 from nightfold.query.view import View
 
 LONGEST_LABEL = 500
@@ -41,6 +42,10 @@ class Tally:
     lowest: float
     highest: float
     days: list[DayTotal]
+
+    def format(self, value: float, *, unit: bool = True) -> str:
+        """One of its figures, as notes write it."""
+        return amount(value, self.unit if unit else None)
 
 
 def tally(view: View, label: str, first: date | None, last: date | None) -> list[Tally]:

@@ -1,15 +1,13 @@
 """The command line. Each command's module is loaded only when it is called, so that reading starts fast."""
 
-import sqlite3
 from importlib import import_module
 from pathlib import Path
 from typing import Any
 
 import click
 
-from nightfold.errors import NightfoldError
+from nightfold.api.failures import cause_of
 from nightfold.interfaces.cli.terminal import harmless
-from nightfold.storage.space import DISK_FULL, is_disk_full
 
 MODULES = {
     "demo": ["demo"],
@@ -39,22 +37,9 @@ class Commands(click.Group):
         except (BrokenPipeError, click.ClickException):
             raise
         except Exception as error:
-            if not (cause := _cause(error, ctx.meta.get("home"))):
+            if not (cause := cause_of(error, ctx.meta.get("home"))):
                 raise
             raise click.ClickException(harmless(cause)) from None
-
-
-def _cause(error: Exception, home: Path | None) -> str | None:
-    """In a line, for an error that is no bug."""
-    if is_disk_full(error, home):
-        return DISK_FULL
-    if isinstance(error, NightfoldError | OSError | sqlite3.OperationalError):
-        return str(error) or type(error).__name__
-    if isinstance(error, UnicodeEncodeError):
-        return f"an argument is not valid text here: {error}"
-    if isinstance(error, sqlite3.DatabaseError) or type(error).__module__ == "git.exc":  # slow to import
-        return f"{error}; `nightfold doctor` names what is damaged"
-    return None
 
 
 @click.group(cls=Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})

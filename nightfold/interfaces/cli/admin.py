@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING
 
 import click
 
+from nightfold import Admin
 from nightfold.interfaces.cli.terminal import home_option, json_option, say, say_json, say_table
-from nightfold.storage.home import Home
 
 if TYPE_CHECKING:
     from nightfold.admin.status import UserStatus
@@ -35,11 +35,9 @@ def _remarks(user: "UserStatus") -> Iterator[str]:
 @click.option("--check", is_flag=True, help="Exit 1 if anything has failed or work has waited too long.")
 @home_option
 @json_option
-def status(user_id: str | None, check: bool, home: Home, as_json: bool) -> None:
+def status(user_id: str | None, check: bool, admin: Admin, as_json: bool) -> None:
     """Show what is pending or failed, and why."""
-    from nightfold.admin import status as statuses
-
-    found = statuses.status(home, home.find(user_id) if user_id else None)
+    found = admin.status(user_id)
     if as_json:
         say_json(found)
         sys.exit(check and bool(found.problems))
@@ -69,11 +67,9 @@ def status(user_id: str | None, check: bool, home: Home, as_json: bool) -> None:
 @click.option("--csv", "as_csv", is_flag=True, help="Print CSV.")
 @home_option
 @json_option
-def sql(query: str | None, as_csv: bool, home: Home, as_json: bool) -> None:
+def sql(query: str | None, as_csv: bool, admin: Admin, as_json: bool) -> None:
     """Query lineage and metrics with DuckDB. Without a QUERY, list the views."""
-    from nightfold.storage.ledger import Ledger
-
-    columns, rows = Ledger(home).table(query) if query else Ledger(home).views()
+    columns, rows = admin.metrics.sql(query)
     if as_json:
         say_json([dict(zip(columns, row, strict=True)) for row in rows])
     elif as_csv:
@@ -95,11 +91,9 @@ def sql(query: str | None, as_csv: bool, home: Home, as_json: bool) -> None:
 )
 @home_option
 @json_option
-def doctor(user_id: str | None, rewrite: bool, home: Home, as_json: bool) -> None:
+def doctor(user_id: str | None, rewrite: bool, admin: Admin, as_json: bool) -> None:
     """Check stores, repos, indexes and the ledger against each other, and make again whatever is derived."""
-    from nightfold.admin.doctor import examine
-
-    findings = list(examine(home, home.find(user_id) if user_id else None, rewrite=rewrite))
+    findings = admin.doctor(user_id, rewrite=rewrite)
     if as_json:
         say_json(findings)
     for finding in findings if not as_json else ():

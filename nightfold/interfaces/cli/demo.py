@@ -6,13 +6,13 @@ from pathlib import Path
 
 import click
 
-from nightfold.admin import demo as story
-from nightfold.api.memory import Memory
-from nightfold.consolidate.scope import Scope
+from nightfold import Admin
 from nightfold.errors import NightfoldError
 from nightfold.interfaces.cli import query as queries
-from nightfold.interfaces.cli.run import consolidate_pending
+from nightfold.interfaces.cli.run import consolidate_with_dagster
 from nightfold.interfaces.cli.terminal import say
+
+DEFAULT = Path("~/.nightfold-demo")
 
 
 def _heading(text: str) -> None:
@@ -24,36 +24,35 @@ def _heading(text: str) -> None:
     "--home",
     "path",
     type=click.Path(file_okay=False, path_type=Path),
-    help=f"A new folder.  [default: {story.DEFAULT}]",
+    help=f"A new folder.  [default: {DEFAULT}]",
 )
 @click.pass_context
 def demo(ctx: click.Context, path: Path | None) -> None:
     """Consolidate a bundled, model-written fortnight in a home of its own, and show the result."""
-    from nightfold.storage.repo import Repo
-
     os.environ["NIGHTFOLD_ENGINE"] = "embedded"  # a demo never spends money
-    home = story.prepare(path or ctx.obj or story.DEFAULT)
+    admin = Admin.demo(path or ctx.obj or DEFAULT)
     say("Consolidating a fortnight of two users' conversations. The first run downloads a 23 MB encoder.")
-    _, causes = consolidate_pending(home, Scope(), Scope().work(home))
-    if causes:
-        raise NightfoldError(causes[0])
-    memory = Memory("ada", home)
-    repo, moved = Repo(memory.path), next(fact for fact in memory.facts() if "Bergen" in fact.text)
+    if problems := consolidate_with_dagster(admin).problems:
+        raise NightfoldError(problems[0])
+    memory = admin.memory("ada")
+    moved = next(fact for fact in memory.facts() if "Bergen" in fact.text)
 
     _heading("One commit a day: git log")
-    say(repo.run("log", "--format=%h %s"))
+    for change in memory.history(limit=100):
+        say(f"{change.commit[:7]} {change.subject}")
     _heading("Ada moves, and the old fact is kept as past: git show")
-    say(repo.run("log", "-1", "--patch", "--format=%h %s", "--", moved.path))
+    for patch in memory.diff(moved.path):
+        say(patch.diff.strip())
     _heading("PROFILE.md")
     say((memory.path / "PROFILE.md").read_text(encoding="utf-8").rpartition("---\n")[2].strip())
     for query in ("Italian noodles I enjoy", "where does my gf work"):
         _heading(f'nightfold search ada "{query}"')
-        ctx.invoke(queries.search, user="ada", query=query, limit=1, home=home)
+        ctx.invoke(queries.search, user="ada", query=query, limit=1, admin=admin)
     _heading(f"nightfold why ada {moved.id}")
-    ctx.invoke(queries.why, user="ada", fact_id=moved.id, home=home)
+    ctx.invoke(queries.why, user="ada", fact_id=moved.id, admin=admin)
     _heading("Look further")
     say(f"Ada's repo: {memory.path}")
-    say(f"export NIGHTFOLD_HOME={shlex.quote(str(home.path))}")
+    say(f"export NIGHTFOLD_HOME={shlex.quote(str(admin.path))}")
     say("nightfold facts ada --history    # the exam has expired; the one-time code was never stored")
     say("nightfold context ravi           # what an assistant is given each turn")
     say("nightfold ui                     # lineage and metrics in Dagster")

@@ -2,16 +2,16 @@
 
 import sys
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import click
 
+from nightfold import Admin
 from nightfold.errors import InputError
-from nightfold.interfaces.cli.terminal import home_option, json_option, say, say_json
-from nightfold.storage.home import Home
+from nightfold.interfaces.cli.terminal import first_of, home_option, json_option, say, say_json
 
 if TYPE_CHECKING:
-    from nightfold.forget.erase import Erasure, Receipt
+    from nightfold import Erasure, Receipt
 
 SHOWN = 20
 
@@ -21,12 +21,10 @@ SHOWN = 20
 @click.argument("text")
 @home_option
 @json_option
-def remember(user: str, text: str, home: Home, as_json: bool) -> None:
+def remember(user: str, text: str, admin: Admin, as_json: bool) -> None:
     """Tell memory something, as the user. It shows in context and search at once, and reaches git with the next run."""
-    from nightfold.edit import statements
-
-    message = statements.remember(home.user(user, create=True), text)
-    say_json(message.source) if as_json else say("Remembered. The next run commits it.")
+    source = admin.memory(user, create=True).remember(text)
+    say_json(source) if as_json else say("Remembered. The next run commits it.")
 
 
 @click.command()
@@ -35,25 +33,25 @@ def remember(user: str, text: str, home: Home, as_json: bool) -> None:
 @click.argument("text", required=False)
 @home_option
 @json_option
-def correct(user: str, fact_id: str, text: str | None, home: Home, as_json: bool) -> None:
+def correct(user: str, fact_id: str, text: str | None, admin: Admin, as_json: bool) -> None:
     """Replace a fact with TEXT, or without TEXT mark it as never true. It is committed at once."""
-    from nightfold.api import corrections
-
-    fact = corrections.correct(home.user(user), fact_id, text)
+    fact = admin.memory(user).correct(fact_id, text)
     if as_json:
         say_json(fact)
     elif fact:
-        past = f" It is {fact.status}, and stays so: only its wording changed." * (fact.status != "current")
-        say(f"{fact.id}  {fact.text}  ({fact.path}){past}")
+        past = f" It is {fact.status}, and stays so: only its wording changed."
+        say(f"{fact.id}  {fact.text}  ({fact.path}){'' if fact.status == 'current' else past}")
     else:
         say(f"{fact_id} is marked as never true.")
 
 
 def _agreed(yes: bool) -> bool:
     try:
-        return yes or click.confirm("Erase this for good?", err=True)
+        if yes or click.confirm("Erase this for good?", err=True):
+            return True
     except click.Abort:
         raise InputError("nothing was erased: answer the question, or pass --yes") from None
+    raise InputError("nothing was erased")
 
 
 @click.command()
@@ -74,19 +72,17 @@ def forget(
     requested: bool,
     everything: bool,
     yes: bool,
-    home: Home,
+    admin: Admin,
     as_json: bool,
 ) -> None:
     """Erase something for good, from all notes, messages, indexes and git history."""
-    from nightfold.forget import erase as forgetting
-
     if everything == bool(facts or phrases or conversations or requested):
         raise click.UsageError("choose --all, or any of --fact, --text, --conversation and --requested")
 
     def confirm(erasure: "Erasure") -> bool:
         for title, lines in (("statements", erasure.statements), ("messages, in whole or in part", erasure.passages)):
-            say(f"{len(lines)} {title}{':' * bool(lines)}", error=as_json, bold=True)
-            for line in [*lines[:SHOWN], *[f"and {len(lines) - SHOWN} more"] * (len(lines) > SHOWN)]:
+            say(f"{len(lines)} {title}{':' if lines else ''}", error=as_json, bold=True)
+            for line in first_of(lines, SHOWN):
                 say(f"  {' '.join(line.split())[:200]}", error=as_json)
         return _agreed(yes or (requested and not erasure.messages))
 
@@ -94,24 +90,19 @@ def forget(
         say(f"All of {receipt.user}: {receipt.messages} messages, their repo, settings and tokens.", error=as_json)
         return _agreed(yes)
 
-    done: Erasure | Receipt | None
+    memory = admin.memory(user)
+    done: Erasure | Receipt
     if everything:
-        done = forgetting.forget_all(home.user(user), confirm_all)
+        done = receipt = memory.forget_all(confirm=confirm_all)
+        held = f"{receipt.messages} messages and {receipt.observations} observations"
+        summary = f"Receipt: erased {receipt.user}, with {held}, at {receipt.erased_at.isoformat()}."
     else:
-        done = forgetting.forget(
-            home.user(user), forgetting.Selection(facts, phrases, conversations, requested), confirm
-        )
-    if not done:
-        raise InputError("nothing was erased")
+        done = erasure = memory.forget(facts, phrases, conversations, requested=requested, confirm=confirm)
+        erased = f"Erased from {erasure.messages} messages, and from all of git's history."
+        summary = erased if erasure.messages or erasure.statements else "Nothing stored matches."
     if as_json:
         return say_json(done)
-    if isinstance(done, forgetting.Receipt):
-        held = f"{done.messages} messages and {done.observations} observations"
-        say(f"Receipt: erased {done.user}, with {held}, at {done.erased_at.isoformat()}.")
-    elif done.messages or done.statements:
-        say(f"Erased from {done.messages} messages, and from all of git's history.")
-    else:
-        say("Nothing stored matches.")
+    say(summary)
     return say("\n  ".join(["Out of reach:", *done.out_of_reach]))
 
 
@@ -138,17 +129,15 @@ def user_command(
     buckets: tuple[str, ...],
     me: tuple[str, ...],
     table: Path | None,
-    home: Home,
+    admin: Admin,
     as_json: bool,
-    **plain: str | None,
+    **plain: Any,
 ) -> None:
     """Show or change a user's settings, or many users' from a CSV file."""
-    from nightfold.admin import users
-
     if (user is None) == (table is None):
         raise click.UsageError("name a user, or pass --csv")
     if table:
-        results = list(users.configure_from_csv(home, table))
+        results = admin.configure_from_csv(table)
         faults = list(filter(None, results))
         count = len(results) - len(faults)
         say_json({"users": count, "faults": faults}) if as_json else say(f"Set {count} users.")
@@ -162,16 +151,15 @@ def user_command(
         described = {
             key.strip().lower(): about.strip() or None for key, _, about in (b.partition("=") for b in buckets)
         }
-        users.configure(home, user, buckets=described, me=me or None, **plain)
-    found = home.user(user)
-    with found.store() as store:
-        own = store.settings
+        admin.configure(user, buckets=described, me=me or None, **plain)
+    memory = admin.memory(user)
+    own = memory.settings()
     shown = {
         "user": user,
         "timezone": own.timezone,
         **own.model_dump(exclude={"zones"}),
-        "key": found.key,
-        "repo": str(found.repo),
+        "key": admin.key_of(user),
+        "repo": str(memory.path),
     }
     if as_json:
         return say_json(shown)

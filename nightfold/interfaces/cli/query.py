@@ -6,13 +6,9 @@ from pathlib import Path
 
 import click
 
-from nightfold.api.memory import Memory
+from nightfold import Admin, Memory
 from nightfold.interfaces.cli.terminal import Day, home_option, json_option, say, say_json, say_table
-from nightfold.language.tokens import count_tokens
 from nightfold.model import USER
-from nightfold.notes.knowledge import amount
-from nightfold.query.context import BUDGET
-from nightfold.storage.home import Home
 
 as_of_option = click.option("--as-of", type=Day(), help="Memory as it stood at the end of this day.")
 history_option = click.option("--history", is_flag=True, help="Include what is no longer current.")
@@ -26,13 +22,13 @@ history_option = click.option("--history", is_flag=True, help="Include what is n
 @history_option
 @home_option
 @json_option
-def search(user: str, query: str, limit: int, as_of: date | None, history: bool, home: Home, as_json: bool) -> None:
+def search(user: str, query: str, limit: int, as_of: date | None, history: bool, admin: Admin, as_json: bool) -> None:
     """Search facts, digests and messages, by words or by meaning."""
-    hits = Memory(user, home).search(query, limit, as_of, history)
+    hits = admin.memory(user).search(query, limit, as_of, history)
     if as_json:
         return say_json(hits)
     for hit in hits:
-        say(f"{hit.day}  {hit.kind:7}  {'(outdated) ' * hit.outdated}{' '.join(hit.text.split())[:400]}")
+        say(f"{hit.day}  {hit.kind:7}  {'(outdated) ' if hit.outdated else ''}{' '.join(hit.text.split())[:400]}")
         details = [hit.fact, hit.path, *(f"replaced: {text}" for text in hit.replaced)]
         if found := "  ".join(filter(None, details)):
             say(f"{'':21}{found}")
@@ -45,9 +41,9 @@ def search(user: str, query: str, limit: int, as_of: date | None, history: bool,
 @history_option
 @home_option
 @json_option
-def facts(user: str, as_of: date | None, history: bool, home: Home, as_json: bool) -> None:
+def facts(user: str, as_of: date | None, history: bool, admin: Admin, as_json: bool) -> None:
     """List facts with their ids."""
-    found = Memory(user, home).facts(as_of, history)
+    found = admin.memory(user).facts(as_of, history)
     if as_json:
         return say_json(found)
     rows = [(f.id, f.since, f.kind, f"{f.status} {f.until or ''}", f.text) for f in found]
@@ -59,19 +55,21 @@ def facts(user: str, as_of: date | None, history: bool, home: Home, as_json: boo
 @click.argument("fact_id")
 @home_option
 @json_option
-def why(user: str, fact_id: str, home: Home, as_json: bool) -> None:
+def why(user: str, fact_id: str, admin: Admin, as_json: bool) -> None:
     """Show where a fact came from: quotes, messages, verdicts, commits and runs."""
-    found = Memory(user, home).why(fact_id)
+    found = admin.memory(user).why(fact_id)
     if as_json:
         return say_json(found)
     fact = found.fact
     say(fact.text, bold=True)
-    until = f", until {fact.until}" * bool(fact.until)
+    until = f", until {fact.until}" if fact.until else ""
     say(f"{fact.id}: {fact.kind}, {fact.status}, since {fact.since}{until}, in {fact.path}")
     for item in found.evidence:
         say(f"\n{item.time:%Y-%m-%d %H:%M}  {item.effect}: {item.text}")
         say(f"  quote    “{' '.join(item.quote.split())}”, by {item.speaker or item.role}, observed by {item.engine}")
-        say(f"  message  {item.message} in conversation {item.conversation}{f', from {item.file}' * bool(item.file)}")
+        say(
+            f"  message  {item.message} in conversation {item.conversation}{f', from {item.file}' if item.file else ''}"
+        )
         say(f"  commit   {item.commit[:12]}, by run {item.run}" if item.commit else "  commit   none yet")
     return None
 
@@ -80,7 +78,7 @@ def why(user: str, fact_id: str, home: Home, as_json: bool) -> None:
 @click.argument("user")
 @click.argument("query", required=False)
 @click.option("--query", "named_query", metavar="TEXT", help="The same as QUERY.")
-@click.option("--budget", default=BUDGET, show_default=True, type=click.IntRange(0), help="In tokens.")
+@click.option("--budget", default=Memory.BUDGET, show_default=True, type=click.IntRange(0), help="In tokens.")
 @click.option("--conversation", metavar="ID", help="The conversation to recap.  [default: the latest]")
 @home_option
 @json_option
@@ -90,12 +88,12 @@ def context(
     named_query: str | None,
     budget: int,
     conversation: str | None,
-    home: Home,
+    admin: Admin,
     as_json: bool,
 ) -> None:
     """Print the block for a system prompt. A QUERY adds the facts that bear on it."""
-    block = Memory(user, home).context(query or named_query, budget, conversation)
-    say_json({"context": block, "tokens": count_tokens(block)}) if as_json else say(block)
+    block = admin.memory(user).context(query or named_query, budget, conversation)
+    say_json({"context": block, "tokens": Memory.count_tokens(block)}) if as_json else say(block)
 
 
 @click.command()
@@ -103,12 +101,12 @@ def context(
 @history_option
 @home_option
 @json_option
-def todos(user: str, history: bool, home: Home, as_json: bool) -> None:
+def todos(user: str, history: bool, admin: Admin, as_json: bool) -> None:
     """List open todos, the most pressing first."""
-    found = Memory(user, home).todos(history)
+    found = admin.memory(user).todos(history)
     if as_json:
         return say_json(found)
-    rows = [(t.id, t.owner, t.state, f"{t.due or ''}{' overdue' * t.overdue}", t.title) for t in found]
+    rows = [(t.id, t.owner, t.state, f"{t.due or ''}{' overdue' if t.overdue else ''}", t.title) for t in found]
     return say_table(["id", "owner", "state", "due", "title"], rows) if found else say("No todos.", error=True)
 
 
@@ -120,18 +118,21 @@ def todos(user: str, history: bool, home: Home, as_json: bool) -> None:
 @click.option("--daily", is_flag=True, help="Show each day's total.")
 @home_option
 @json_option
-def tally(user: str, label: str, first: date | None, last: date | None, daily: bool, home: Home, as_json: bool) -> None:
+def tally(
+    user: str, label: str, first: date | None, last: date | None, daily: bool, admin: Admin, as_json: bool
+) -> None:
     """Add up measurements, each unit apart. A LABEL may name the period: "coffee in June"."""
-    found = Memory(user, home).tally(label, first, last)
+    found = admin.memory(user).tally(label, first, last)
     if as_json:
         return say_json(found)
     for t in found:
-        name = " ".join(filter(None, [t.subject * (t.subject != USER), t.label]))
-        say(f"{f'{name}: ' * bool(name)}{amount(t.total, t.unit)}, from {t.days[0].day} to {t.days[-1].day}", bold=True)
-        each, daily_average = amount(t.average, None), amount(t.daily_average, None)
+        name = " ".join(filter(None, ["" if t.subject == USER else t.subject, t.label]))
+        total = f"{t.format(t.total)}, from {t.days[0].day} to {t.days[-1].day}"
+        say(f"{name}: {total}" if name else total, bold=True)
+        each, daily_average = t.format(t.average, unit=False), t.format(t.daily_average, unit=False)
         say(f"  {t.count} measured, {each} on average; on {len(t.days)} days, {daily_average} a day")
         for day in t.days if daily else ():
-            say(f"  {day.day}  {amount(day.total, t.unit)}")
+            say(f"  {day.day}  {t.format(day.total)}")
     return None if found else say("No measurements match.", error=True)
 
 
@@ -142,9 +143,9 @@ def tally(user: str, label: str, first: date | None, last: date | None, daily: b
 @click.option("--diff", "with_diff", is_flag=True, help="Show what each commit changed.")
 @home_option
 @json_option
-def history_command(user: str, path: str, limit: int, with_diff: bool, home: Home, as_json: bool) -> None:
+def history_command(user: str, path: str, limit: int, with_diff: bool, admin: Admin, as_json: bool) -> None:
     """List the commits that changed a note, a folder or anything, newest first."""
-    memory = Memory(user, home)
+    memory = admin.memory(user)
     found = [(c, memory.diff(path, c.commit) if with_diff else []) for c in memory.history(path, limit)]
     if as_json:
         return say_json([vars(change) | ({"patches": patches} if with_diff else {}) for change, patches in found])
@@ -159,14 +160,14 @@ def history_command(user: str, path: str, limit: int, with_diff: bool, home: Hom
 @click.command()
 @click.argument("user")
 @click.argument("folder", metavar="DIR", type=click.Path(file_okay=False, path_type=Path))
-@click.option("--budget", default=BUDGET, show_default=True, type=click.IntRange(100), help="Tokens for MEMORY.md.")
+@click.option(
+    "--budget", default=Memory.BUDGET, show_default=True, type=click.IntRange(100), help="Tokens for MEMORY.md."
+)
 @home_option
 @json_option
-def export(user: str, folder: Path, budget: int, home: Home, as_json: bool) -> None:
+def export(user: str, folder: Path, budget: int, admin: Admin, as_json: bool) -> None:
     """Write MEMORY.md and memory/YYYY-MM-DD.md into DIR. A file that somebody else wrote or edited is left alone."""
-    from nightfold.admin import export as exporting
-
-    done = exporting.export(Memory(user, home).reader, folder, budget)
+    done = admin.memory(user).export(folder, budget)
     counts = f"{len(done.written)} written, {done.unchanged} unchanged, {len(done.removed)} removed"
     say_json(done) if as_json else say(f"{folder}: {counts}.")
     for name in done.kept:

@@ -7,28 +7,26 @@ from contextlib import suppress
 
 import click
 
-from nightfold.admin import tokens
+from nightfold import Admin
 from nightfold.errors import InputError
 from nightfold.interfaces.cli.terminal import home_option, json_option, say, say_json, say_table
-from nightfold.storage.home import Home
 
 
 @click.command()
 @click.argument("user")
 @home_option
-def mcp(user: str, home: Home) -> None:
+def mcp(user: str, admin: Admin) -> None:
     """Serve one user's memory to an agent, over MCP on standard input and output."""
-    from nightfold.api.memory import Memory
     from nightfold.interfaces.mcp import serve_stdio
 
-    asyncio.run(serve_stdio(Memory(user, home)))
+    asyncio.run(serve_stdio(admin.memory(user)))
 
 
 @click.command()
 @click.option("--host", default="127.0.0.1", show_default=True, help="Beyond loopback, put it behind a proxy with TLS.")
 @click.option("--port", default=8377, show_default=True, type=click.IntRange(0, 65535), help="0 takes a free one.")
 @home_option
-def serve(host: str, port: int, home: Home) -> None:
+def serve(host: str, port: int, admin: Admin) -> None:
     """Serve the HTTP API and the memory browser. It prints a link that signs the operator in."""
     from nightfold.interfaces.web import app
 
@@ -42,20 +40,20 @@ def serve(host: str, port: int, home: Home) -> None:
     label = f"serve {socket.gethostname()} {address}"
 
     def withdraw() -> None:
-        for token in tokens.tokens(home, None):
+        for token in admin.tokens.of(None):
             if token.label == label:
-                tokens.revoke(home, token.id)
+                admin.tokens.revoke(token.id)
 
     withdraw()  # that of a server which was killed
-    secret, _ = tokens.issue(home, None, label)
+    secret, _ = admin.tokens.issue(None, label)
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     with listener, suppress(KeyboardInterrupt):
         try:
             say(f"Open {address}/?token={secret}", bold=True)
             say(f"That token lasts until Ctrl-C. For the API, at {address}/v1, `nightfold token create` makes others.")
-            if address != home.settings.browser_url:
-                say(f"Dagster links to {home.settings.browser_url}; the setting browser_url changes that.")
-            app.serve(home, listener)
+            if address != admin.settings.browser_url:
+                say(f"Dagster links to {admin.settings.browser_url}; the setting browser_url changes that.")
+            app.serve(admin, listener)
         finally:
             withdraw()
 
@@ -71,11 +69,11 @@ def token_commands() -> None:
 @click.option("--label", default="", help="What it is for.")
 @home_option
 @json_option
-def create(user: str | None, operator: bool, label: str, home: Home, as_json: bool) -> None:
+def create(user: str | None, operator: bool, label: str, admin: Admin, as_json: bool) -> None:
     """Make a token that opens one user's memory. It is shown only now."""
     if operator == (user is not None):
         raise click.UsageError("name a user, or pass --operator")
-    secret, token = tokens.issue(home, None if user is None else home.user(user), label)
+    secret, token = admin.tokens.issue(user, label)
     say_json({"id": token.id, "token": secret}) if as_json else say(secret)
 
 
@@ -83,10 +81,10 @@ def create(user: str | None, operator: bool, label: str, home: Home, as_json: bo
 @click.argument("user", required=False)
 @home_option
 @json_option
-def list_tokens(user: str | None, home: Home, as_json: bool) -> None:
+def list_tokens(user: str | None, admin: Admin, as_json: bool) -> None:
     """List one user's tokens, or everybody's."""
-    owners = [None, *home.users()] if user is None else [home.user(user)]
-    rows = [{"user": owner and owner.id, **vars(token)} for owner in owners for token in tokens.tokens(home, owner)]
+    owners = [None, *admin.users()] if user is None else [user]
+    rows = [{"user": owner, **vars(token)} for owner in owners for token in admin.tokens.of(owner)]
     if as_json:
         return say_json(rows)
     return say_table(["id", "user", "created", "label"], [[r["id"], r["user"], r["created"], r["label"]] for r in rows])
@@ -95,7 +93,7 @@ def list_tokens(user: str | None, home: Home, as_json: bool) -> None:
 @token_commands.command()
 @click.argument("token_id", metavar="ID")
 @home_option
-def revoke(token_id: str, home: Home) -> None:
+def revoke(token_id: str, admin: Admin) -> None:
     """Revoke a token. A running server refuses it from the next request."""
-    tokens.revoke(home, token_id)
+    admin.tokens.revoke(token_id)
     say("Revoked.")

@@ -1,7 +1,7 @@
 """What all commands share: the --home and --json options, and printing that keeps users' text harmless."""
 
 import re
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from datetime import date, datetime
 from pathlib import Path
@@ -11,7 +11,8 @@ import click
 import msgspec
 
 if TYPE_CHECKING:
-    from nightfold.storage.home import Home
+    from nightfold import Admin
+    from nightfold.model import Progress
 
 _CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff\u202a-\u202e\u2066-\u2069]")
 
@@ -29,6 +30,15 @@ def say_json(value: object) -> None:
     say(msgspec.json.format(msgspec.json.Encoder(enc_hook=str, decimal_format="number").encode(value)).decode())
 
 
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def first_of(lines: Sequence[str], count: int, hint: str = "") -> list[str]:
+    """With a last line that says how many more there are."""
+    return [*lines[:count], f"and {len(lines) - count} more{hint}"] if len(lines) > count else list(lines)
+
+
 def say_table(columns: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
     cells = [["" if cell is None else " ".join(harmless(str(cell)).split()) for cell in row] for row in rows]
     widths = [max(map(len, column)) for column in zip(columns, *cells, strict=True)]
@@ -37,23 +47,23 @@ def say_table(columns: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
 
 
 @contextmanager
-def progress(title: str, total: int) -> Iterator[Callable[[int], None]]:
-    """A bar on standard error, when that is a terminal. Yields a function that takes how much is done."""
+def progress(title: str) -> Iterator["Progress"]:
+    """A bar on standard error, when that is a terminal."""
     from rich.console import Console
-    from rich.progress import Progress
+    from rich.progress import Progress as Bar
 
     console = Console(stderr=True)
-    with Progress(console=console, transient=True, disable=not console.is_terminal) as bar:
-        task = bar.add_task(title, total=total)
-        yield lambda done: bar.update(task, completed=done)
+    with Bar(console=console, transient=True, disable=not console.is_terminal) as bar:
+        task = bar.add_task(title, total=None)
+        yield lambda done, total: bar.update(task, completed=done, total=total)
 
 
-def _home(ctx: click.Context, _: click.Parameter, path: Path | None) -> "Home":
-    from nightfold.storage.home import Home
+def _admin(ctx: click.Context, _: click.Parameter, path: Path | None) -> "Admin":
+    from nightfold import Admin
 
-    home = Home(path or ctx.obj)
-    ctx.meta["home"] = home.path
-    return home
+    admin = Admin(path or ctx.obj)
+    ctx.meta["home"] = admin.path
+    return admin
 
 
 class Day(click.DateTime):
@@ -72,8 +82,9 @@ class Day(click.DateTime):
 
 home_option = click.option(
     "--home",
+    "admin",
     type=click.Path(file_okay=False, path_type=Path),
-    callback=_home,
+    callback=_admin,
     help="The folder that holds all state.  [default: $NIGHTFOLD_HOME, else ~/.nightfold]",
 )
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")

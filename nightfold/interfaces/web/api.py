@@ -1,6 +1,6 @@
 """The HTTP API: messages in, a route for each tool, and the operator's own."""
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Annotated, Any, Literal
@@ -9,19 +9,12 @@ from fastapi import APIRouter, Body, Depends, Query
 from fastapi.security import HTTPBearer
 from pydantic import BaseModel, ConfigDict, Field
 
-from nightfold.admin import tokens, users
-from nightfold.api import corrections
-from nightfold.api.memory import Memory
+from nightfold import Added, Erasure, Fact, Memory, Receipt, RunResult, Token
 from nightfold.errors import InputError
-from nightfold.forget import erase as forget
-from nightfold.ingest.intake import Intake
 from nightfold.interfaces.web.visitors import Anyone, Operator
-from nightfold.log import Line
-from nightfold.model import Fact
+from nightfold.log import LONGEST_NAME, MOST_MESSAGES, ChatMessage
 from nightfold.settings import UserSettings
 from nightfold.tools import TOOLS, Tool
-
-MOST_MESSAGES = 10_000
 
 
 class Problem(BaseModel):
@@ -37,7 +30,7 @@ UserId = Annotated[str | None, Query(description="The user's id. A user's own to
 
 
 def _memory(visitor: Anyone, user: UserId = None) -> Memory:
-    return visitor.memory(visitor.home.opaque(visitor.user_id(user)))
+    return visitor.memory(visitor.admin.key_of(visitor.user_id(user)))
 
 
 Named = Annotated[Memory, Depends(_memory)]
@@ -48,32 +41,29 @@ class Strict(BaseModel):
 
 
 class Messages(Strict):
-    messages: list[Line] = Field(max_length=MOST_MESSAGES, fail_fast=True)
-
-
-class Stored(BaseModel):
-    new: int = 0
-    edited: int = 0
-    duplicates: int = 0
-    forgotten: int = 0
-    empty: int = 0
+    messages: list[ChatMessage] = Field(max_length=MOST_MESSAGES, fail_fast=True)
+    conversation: str | None = Field(None, max_length=LONGEST_NAME, description="For messages that name none.")
+    project: str | None = Field(None, max_length=LONGEST_NAME, description="For messages that name none.")
 
 
 @router.post("/messages", tags=["messages"])
-def post_messages(visitor: Anyone, body: Messages, user: UserId = None) -> Stored:
-    """Stores lines of the native log. They are on disk when it answers, and posting them again adds nothing."""
-    lines = defaultdict(list)
-    for line in body.messages:
-        if "text" not in line.model_fields_set and not line.attachments:
-            raise InputError("a message needs a text or attachments")
-        if not (owner := visitor.user_id(line.user or user)).strip() or user not in (None, owner):
+def post_messages(visitor: Anyone, body: Messages, user: UserId = None) -> Added:
+    """Stores chat messages or lines of the native log. They are on disk when it answers. A history may be resent."""
+    owned = defaultdict(list)
+    for message in body.messages:
+        if not (owner := visitor.user_id(message.user or user)).strip() or user not in (None, owner):
             raise InputError("a message's user is blank, or differs from the one that the request names")
-        lines[owner].append(line)
-    counts: Counter[str] = Counter()
-    for owner, own in lines.items():
-        admitted = Intake(visitor.home.user(owner, create=visitor.operator)).add(own)
-        counts.update({name: getattr(admitted, name) for name in Stored.model_fields})
-    return Stored(**counts)
+        owned[owner].append(message)
+    added = Added()
+    for owner, messages in owned.items():
+        added += visitor.admin.memory(owner, create=visitor.operator).add(messages, body.conversation, body.project)
+    return added
+
+
+@router.post("/consolidate", tags=["operator"])
+def consolidate(visitor: Operator, user: Annotated[str | None, Query(description="Else all.")] = None) -> RunResult:
+    """Turns what is pending into facts and notes, and answers when that is done. `problems` names who failed."""
+    return visitor.admin.consolidate(user=None if user is None else visitor.admin.memory(user).user.key)
 
 
 def _endpoint(tool: Tool) -> Callable[..., Any]:
@@ -94,7 +84,7 @@ for _tool in TOOLS.values():
 
 @router.get("/users", tags=["operator"])
 def list_users(visitor: Operator) -> list[str]:
-    return sorted(user.id for user in visitor.home.users())
+    return visitor.admin.users()
 
 
 class SettingsChange(Strict):
@@ -114,14 +104,13 @@ def _shown(own: UserSettings) -> SettingsChange:
 
 @router.get("/settings", tags=["operator"])
 def get_settings(_: Operator, memory: Named) -> SettingsChange:
-    with memory.user.store() as store:
-        return _shown(store.settings)
+    return _shown(memory.settings())
 
 
 @router.patch("/settings", tags=["operator"])
 def change_settings(visitor: Operator, change: SettingsChange, user: UserId = None) -> SettingsChange:
     """Creates the user if need be."""
-    return _shown(users.configure(visitor.home, visitor.user_id(user), **change.model_dump()))
+    return _shown(visitor.admin.configure(visitor.user_id(user), **change.model_dump()))
 
 
 class Correction(Strict):
@@ -132,7 +121,7 @@ class Correction(Strict):
 @router.post("/correct", tags=["operator"])
 def correct(_: Operator, memory: Named, correction: Correction) -> Fact | None:
     """Commits the correction at once, and returns the new fact."""
-    return corrections.correct(memory.user, correction.id, correction.text)
+    return memory.correct(correction.id, correction.text)
 
 
 class Forgetting(Strict):
@@ -147,24 +136,22 @@ class Forgetting(Strict):
 @dataclass(frozen=True)
 class Forgotten:
     erased: bool
-    what: forget.Erasure | forget.Receipt
+    what: Erasure | Receipt
 
 
 @router.post("/forget", name="forget", tags=["operator"])
 def forget_for_good(visitor: Operator, memory: Named, asked: Forgetting) -> Forgotten:
     """Erases from all notes, messages, indexes and git history."""
-    selection = forget.Selection(asked.facts, asked.phrases, asked.conversations, asked.requested)
-    if asked.all == any(vars(selection).values()):
+    chosen = asked.facts, asked.phrases, asked.conversations
+    if asked.all == (any(chosen) or asked.requested):
         raise InputError("choose all, or any of facts, phrases, conversations and requested")
-    shown = []
-
-    def confirm(what: forget.Erasure | forget.Receipt) -> bool:
-        shown.append(what)
-        return asked.confirm
-
-    done = forget.forget_all(memory.user, confirm) if asked.all else forget.forget(memory.user, selection, confirm)
+    what: Erasure | Receipt
+    if asked.all:
+        what = memory.forget_all(confirm=asked.confirm)
+    else:
+        what = memory.forget(*chosen, requested=asked.requested, confirm=asked.confirm)
     visitor.memories.drop(memory.user.key)
-    return Forgotten(asked.confirm, done or shown[0])
+    return Forgotten(asked.confirm, what)
 
 
 @dataclass(frozen=True)
@@ -176,15 +163,15 @@ class Issued:
 @router.post("/tokens", tags=["operator"])
 def create_token(visitor: Operator, memory: Named, label: Annotated[str, Body(embed=True)] = "") -> Issued:
     """A token that opens this user's memory and nothing else."""
-    secret, token = tokens.issue(visitor.home, memory.user, label)
+    secret, token = visitor.admin.tokens.issue(memory.user.id, label)
     return Issued(token.id, secret)
 
 
 @router.get("/tokens", tags=["operator"])
-def list_tokens(visitor: Operator, memory: Named) -> list[tokens.Token]:
-    return tokens.tokens(visitor.home, memory.user)
+def list_tokens(visitor: Operator, memory: Named) -> list[Token]:
+    return visitor.admin.tokens.of(memory.user.id)
 
 
 @router.delete("/tokens/{token_id}", status_code=204, tags=["operator"])
 def revoke_token(visitor: Operator, token_id: str) -> None:
-    tokens.revoke(visitor.home, token_id)
+    visitor.admin.tokens.revoke(token_id)

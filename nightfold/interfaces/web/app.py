@@ -15,13 +15,12 @@ from fastapi.responses import JSONResponse, RedirectResponse
 from starlette.exceptions import HTTPException
 from starlette.middleware.body_limit import RequestBodyLimitMiddleware
 
-from nightfold.admin import tokens
+from nightfold import Admin
 from nightfold.errors import InputError, NightfoldError
 from nightfold.interfaces.web import api, pages
 from nightfold.interfaces.web.rendering import page, stylesheet
 from nightfold.interfaces.web.visitors import OpenMemories, Visitor
 from nightfold.settings import explain
-from nightfold.storage.home import Home
 
 LARGEST_BODY = 16 << 20
 OPEN_TO_ALL = ("/health", "/style.css", "/sign-out")
@@ -37,8 +36,8 @@ log = logging.getLogger(__name__)
 Next = Callable[[Request], Awaitable[Response]]
 
 
-def create_app(home: Home) -> FastAPI:
-    home.create()
+def create_app(admin: Admin) -> FastAPI:
+    admin.create()
     memories = OpenMemories()
     app = FastAPI(
         title="nightfold",
@@ -52,11 +51,11 @@ def create_app(home: Home) -> FastAPI:
     app.add_middleware(RequestBodyLimitMiddleware, max_body_size=LARGEST_BODY)
 
     # Cookies do not tell ports apart, so each home has one of its own. It opens only pages, which change nothing.
-    cookie = f"nightfold-{home.opaque('cookie')[:8]}"
+    cookie = f"nightfold-{admin.key_of('cookie')[:8]}"
 
     def sign_in(request: Request, secret: str) -> Response:
         """A link that fails signs out whoever used the browser before: it was meant to open another memory."""
-        if not tokens.owner_of(home, secret):
+        if not admin.tokens.owner(secret):
             response = _refusal(request, 401, "that token is revoked or wrong")
             response.delete_cookie(cookie)
             return response
@@ -76,8 +75,8 @@ def create_app(home: Home) -> FastAPI:
             if "token" in request.query_params:
                 return sign_in(request, request.query_params["token"].strip())
             secret = secret or request.cookies.get(cookie, "")
-        if owner := tokens.owner_of(home, secret):
-            request.state.visitor = Visitor(home, owner, memories)
+        if owner := admin.tokens.owner(secret):
+            request.state.visitor = Visitor(admin, owner, memories)
         elif request.scope["path"] not in OPEN_TO_ALL:
             needed = "a valid token is needed; `nightfold token create` makes one"
             return _refusal(request, 401, needed if _is_api(request) else "")  # the page says it in its own way
@@ -135,10 +134,10 @@ def _refusal(request: Request, status: int, detail: str) -> Response:
     return response
 
 
-def serve(home: Home, listener: socket.socket) -> None:
+def serve(admin: Admin, listener: socket.socket) -> None:
     """Until it is interrupted."""
     log.addHandler(handler := logging.StreamHandler())
     handler.setFormatter(logging.Formatter("%(asctime)s %(message)s"))
     log.setLevel(logging.INFO)
-    config = uvicorn.Config(create_app(home), access_log=False, log_level="warning", ws="none", server_header=False)
+    config = uvicorn.Config(create_app(admin), access_log=False, log_level="warning", ws="none", server_header=False)
     uvicorn.Server(config).run([listener])

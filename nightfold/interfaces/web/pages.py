@@ -10,13 +10,9 @@ from fastapi import APIRouter, Depends, Query, Request, Response
 from fastapi.responses import RedirectResponse
 from pydantic import BeforeValidator
 
-from nightfold.admin.status import user_status
-from nightfold.api.memory import Memory
-from nightfold.index.render import facts_shown
+from nightfold import Memory
 from nightfold.interfaces.web.rendering import note_html, page
 from nightfold.interfaces.web.visitors import Anyone, Operator
-from nightfold.language.tokens import count_tokens
-from nightfold.storage.ledger import Ledger
 
 ROWS, DAYS = 100, 14
 _NOTES_FIRST = ("knowledge", "entities", "workstreams", "PROFILE.md", "MEMORY.md", "comms")
@@ -41,11 +37,7 @@ class _Pages:
         return page(self.request, template, memory=self.memory, base=self.base, **values)
 
     def note(self, path: str, commit: str | None = None) -> str:
-        front = path in ("PROFILE.md", "MEMORY.md")
-        with self.memory.reader.view() as view:
-            index, shown = view.index, (fact for entry in view.index.profile for fact in entry.facts)
-            facts = view.updated(index.facts(shown) if front else facts_shown(index, index.owner_of(path) or "", path))
-        return note_html(self.memory.read(path, commit), path, self.base, facts)
+        return note_html(self.memory.read(path, commit), path, self.base, self.memory.facts_in(path))
 
 
 def _pages(request: Request, visitor: Anyone, key: str) -> _Pages:
@@ -64,29 +56,27 @@ def _paged(request: Request, rows: Sequence[Any], skip: int) -> dict[str, Any]:
 def front(request: Request, visitor: Anyone, q: str = "", skip: Skip = 0) -> Response:
     if not visitor.operator:
         return RedirectResponse(f"/u/{visitor.owner}", 303)
-    home, wanted = visitor.home, q.strip().casefold()
-    found = [user for user in home.users() if wanted in user.id.casefold() or wanted == user.key]
-    paged, due = _paged(request, sorted(found, key=lambda user: user.id), skip), home.pending.due()
-    paged["rows"] = [user_status(user, due.get(user.key, [])) for user in paged["rows"]]
-    days = Ledger(home).latest_totals(DAYS)
+    admin, wanted = visitor.admin, q.strip().casefold()
+    found = [user for user in admin.users() if wanted in user.casefold() or wanted == admin.key_of(user)]
+    paged = _paged(request, found, skip)
+    paged["rows"] = admin.user_statuses(paged["rows"])
+    days = admin.metrics.latest_days(DAYS)
     return page(request, "front", q=q, days=days, count=len(found), **paged)
 
 
 @router.get("/days/{day}")
 def everybodys_day(request: Request, visitor: Operator, day: date, skip: Skip = 0) -> Response:
-    total, *rows = Ledger(visitor.home).totals_by_user(day, skip + ROWS + 1)
+    total, *rows = visitor.admin.metrics.by_user(day, skip + ROWS + 1)
     return page(request, "figures", day=day, total=total, **_paged(request, rows, skip))
 
 
 @router.get("/u/{key}")
 def profile(pages: Pages) -> Response:
     memory = pages.memory
-    with memory.reader.view() as view:
-        told = view.told
     html = pages.note("PROFILE.md") if memory.notes("PROFILE.md") else None
     notes = [path for folder in _NOTES_FIRST[:3] for path in memory.notes(folder) if path.count(".") == 1]
     folders = _by_folder([path for path in notes if "/logs/" not in path][:ROWS])
-    return pages.show("profile", html=html, told=told, todos=memory.todos()[:DAYS], folders=folders)
+    return pages.show("profile", html=html, told=memory.just_told(), todos=memory.todos()[:DAYS], folders=folders)
 
 
 def _by_folder(paths: Sequence[str]) -> list[tuple[str, list[str]]]:
@@ -133,7 +123,7 @@ def fact(pages: Pages, fact_id: str) -> Response:
 @router.get("/u/{key}/context")
 def context(pages: Pages, q: str = "") -> Response:
     block = pages.memory.context(q)
-    return pages.show("context", q=q, block=block, tokens=count_tokens(block))
+    return pages.show("context", q=q, block=block, tokens=Memory.count_tokens(block))
 
 
 @router.get("/u/{key}/days")

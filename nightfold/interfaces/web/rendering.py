@@ -12,11 +12,11 @@ from fastapi import Request, Response
 from fastapi.responses import HTMLResponse
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markdown_it import MarkdownIt
+from markdown_it.common.utils import unescapeAll
 from markdown_it.token import Token
 from markupsafe import Markup
 
 from nightfold.model import Fact
-from nightfold.notes.markdown import unescape
 
 _FRONTMATTER = re.compile(r"\A---\n.*?\n---\n", re.DOTALL)
 _DAGSTER_RUN = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}")  # a correction's run is only a word
@@ -45,7 +45,7 @@ def note_html(text: str, path: str, base: str, facts: Sequence[Fact]) -> Markup:
 def _diff_lines(diff: str) -> list[tuple[str, str]]:
     """Each line's class and text, with links cut down to their labels."""
     kinds = {"+": "added", "-": "removed", "@": "gap"}
-    lines = (unescape(re.sub(r"(?<!\\)\[([^\]]*)\]\([^)]*\.md\)", r"\1", line)) for line in diff.split("\n")[3:-1])
+    lines = (unescapeAll(re.sub(r"(?<!\\)\[([^\]]*)\]\([^)]*\.md\)", r"\1", line)) for line in diff.split("\n")[3:-1])
     return [(kinds.get(line[:1], "same"), "⋯" if line.startswith("@") else line[1:]) for line in lines]
 
 

@@ -6,10 +6,8 @@ from typing import Annotated
 
 from fastapi import Depends, HTTPException, Request
 
-from nightfold.admin.tokens import OPERATOR
-from nightfold.api.memory import Memory
+from nightfold import Admin, Memory
 from nightfold.errors import InputError, UnknownUserError
-from nightfold.storage.home import Home, User
 
 MOST_OPEN = 64
 
@@ -21,10 +19,15 @@ class OpenMemories:
         self._open: dict[str, Memory] = {}  # the least recently read first
         self._turn = Lock()
 
-    def of(self, user: User) -> Memory:
+    def of(self, admin: Admin, key: str) -> Memory:
+        try:
+            user = admin.user_of(key)
+        except UnknownUserError:
+            self.drop(key)
+            raise
         with self._turn:
-            known = self._open.pop(user.key, None)
-            memory = self._open[user.key] = known or Memory(user.id, user.home)
+            known = self._open.pop(key, None)
+            memory = self._open[key] = known or admin.memory(user)
             oldest = self._open.pop(next(iter(self._open))) if len(self._open) > MOST_OPEN else None
         if oldest:
             oldest.close()  # waits for a request that still reads it, so not under the lock
@@ -39,34 +42,31 @@ class OpenMemories:
 
 @dataclass(frozen=True)
 class Visitor:
-    home: Home
+    admin: Admin
     owner: str  # of their token
     memories: OpenMemories
 
     @property
     def operator(self) -> bool:
-        return self.owner == OPERATOR
+        return self.owner == self.admin.tokens.OPERATOR
 
     def admit(self, key: str) -> None:
         """Refuses alike whether or not the other user exists."""
-        if self.owner not in (OPERATOR, key):
+        if not self.operator and self.owner != key:
             raise HTTPException(403, "this token does not open that")
 
     def user_id(self, named: str | None) -> str:
         """The user whom a request is for: the one that it names, else the token's own."""
         if named is not None:
-            self.admit(self.home.opaque(named))
+            self.admit(self.admin.key_of(named))
             return named
         if self.operator:
             raise InputError("the operator's token must name a user: add ?user=ID")
-        return User(self.home, self.owner).id
+        return self.admin.user_of(self.owner)
 
     def memory(self, key: str) -> Memory:
         self.admit(key)
-        if not (key.isascii() and key.isalnum() and len(key) < 100 and (user := User(self.home, key)).exists()):
-            self.memories.drop(key)
-            raise UnknownUserError("there is no such user")
-        return self.memories.of(user)
+        return self.memories.of(self.admin, key)
 
 
 async def _visitor(request: Request) -> Visitor:
@@ -78,7 +78,7 @@ Anyone = Annotated[Visitor, Depends(_visitor)]
 
 
 async def _operator(visitor: Anyone) -> Visitor:
-    visitor.admit(OPERATOR)
+    visitor.admit(visitor.admin.tokens.OPERATOR)
     return visitor
 
 
