@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint browser-test cluster-test install-test weights constraints
+.PHONY: demo test lint browser-test server-test install-test weights constraints
 
 demo: .venv/installed
 	$(BIN)/nightfold demo
@@ -13,9 +13,9 @@ test: .venv/developing
 browser-test: .venv/developing
 	$(BIN)/pytest -q -m browser
 
-# Needs redis-server and PostgreSQL's programs.
-cluster-test: .venv/developing
-	$(BIN)/pytest -q -m cluster
+# Needs redis-server, PostgreSQL's programs and minio.
+server-test: .venv/developing
+	$(BIN)/pytest -q -m servers
 
 install-test: .venv/developing
 	$(BIN)/pytest -q -m install
@@ -36,7 +36,7 @@ weights: .venv/developing
 
 # Needs uv. Add UPGRADE=--upgrade to move to the newest releases.
 constraints:
-	uv pip compile -q pyproject.toml --extra dev --extra cluster --no-header --no-annotate $(UPGRADE) -o constraints.txt
+	uv pip compile -q pyproject.toml --extra dev --extra cluster --extra postgres --extra s3 --no-header --no-annotate $(UPGRADE) -o constraints.txt
 
 .venv/installed: pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv
@@ -45,5 +45,5 @@ constraints:
 
 .venv/developing: pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv
-	$(BIN)/pip install -q -c constraints.txt -e ".[dev,cluster]"
+	$(BIN)/pip install -q -c constraints.txt -e ".[dev,cluster,postgres,s3]"
 	touch $@ .venv/installed

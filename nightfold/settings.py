@@ -93,6 +93,12 @@ class Settings(BaseSettings):
     browser_url: str = "http://127.0.0.1:8377"
     keep_runs_days: PositiveInt | None = None
 
+    source: str | None = Field(None, repr=False)
+    source_table: str | None = None
+    source_query: str | None = None
+    source_columns: dict[str, str] = {}
+    source_seconds: PositiveInt = 900
+
     broker: str | None = Field(None, pattern="^rediss?://", repr=False)
     postgres: str | None = Field(None, pattern="^postgresql://", repr=False)
     cluster_shards: PositiveInt = 64
@@ -149,7 +155,7 @@ class Settings(BaseSettings):
         except ValidationError as error:
             raise InputError(f"bad setting in {file} or a NIGHTFOLD_ variable: {explain(error)}") from None
         except SettingsError:
-            raise InputError("NIGHTFOLD_PRICES is not valid JSON") from None
+            raise InputError("NIGHTFOLD_PRICES or NIGHTFOLD_SOURCE_COLUMNS is not valid JSON") from None
         except ValueError as error:
             raise InputError(f"{file} is not valid TOML: {error}") from None
 

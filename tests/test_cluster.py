@@ -5,21 +5,17 @@ import shutil
 import signal
 import socket
 import subprocess
-import sys
-import tempfile
-from contextlib import ExitStack, contextmanager, suppress
-from pathlib import Path
+from contextlib import ExitStack, contextmanager
 
 import dagster as dg
 import pytest
 from repos import files, places_holding, subjects
-from test_daemon import eventually
+from servers import NIGHTFOLD, eventually, free_port, postgres, running
 
 from nightfold.consolidate.scope import share_out
 from nightfold.pipelines.launch import instance_of
 from nightfold.storage.home import Home, User
 
-NIGHTFOLD = Path(sys.executable).with_name("nightfold")
 USERS = ["ada", "bo", "cy", "dee"]
 SAID = [
     "I live in Kirkenes.",
@@ -30,47 +26,13 @@ SAID = [
 ]
 
 
-def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        return probe.getsockname()[1]
-
-
-@contextmanager
-def running(*command, stop=signal.SIGKILL, **options):
-    with subprocess.Popen(list(map(str, command)), start_new_session=True, **options) as process:
-        try:
-            yield process
-        finally:
-            with suppress(ProcessLookupError):
-                os.killpg(process.pid, stop)
-
-
 @pytest.fixture
-def servers():
+def servers(tmp_path):
     """The settings that name them."""
-    programs = max(Path("/usr/lib/postgresql").glob("*/bin"), default=None)
-    assert programs and shutil.which("redis-server"), "apt-get install redis-server postgresql"
-    redis, postgres = free_port(), free_port()
-    with ExitStack() as stack:
-        folder = stack.enter_context(tempfile.TemporaryDirectory())
-        owner = {"cwd": folder}
-        if os.geteuid() == 0:  # PostgreSQL refuses to run as root
-            shutil.chown(folder, "postgres")
-            owner |= {"user": "postgres", "group": "postgres"}
-        subprocess.run(
-            [programs / "initdb", "-N", "-E", "UTF8", "-A", "trust", "-U", "tests", "db"], check=True, **owner
-        )
-        local = ["-h", "127.0.0.1", "-p", str(postgres)]
-        stack.enter_context(
-            running(programs / "postgres", "-D", "db", "-F", "-k", "", *local, stop=signal.SIGINT, **owner)
-        )
-        stack.enter_context(running("redis-server", "--bind", "127.0.0.1", "--port", redis, "--save", "", cwd=folder))
-        ready = [programs / "pg_isready", "-U", "tests", "-d", "postgres", *local]
-        eventually(lambda: subprocess.run(ready).returncode == 0)
-        yield {
-            "broker": f"redis://127.0.0.1:{redis}/0",
-            "postgres": f"postgresql://tests@127.0.0.1:{postgres}/postgres",
-        }
+    assert shutil.which("redis-server"), "apt-get install redis-server"
+    port = free_port()
+    with postgres() as url, running("redis-server", "--bind", "127.0.0.1", "--port", port, "--save", "", cwd=tmp_path):
+        yield {"broker": f"redis://127.0.0.1:{port}/0", "postgres": url}
 
 
 def write_settings(home, **settings):
@@ -105,7 +67,7 @@ def halfway(home):
         yield lambda: eventually(lambda: all(map(through, first)))
 
 
-@pytest.mark.cluster
+@pytest.mark.servers
 def test_two_workers_write_what_one_process_does_even_if_one_is_killed(servers, home, say, cli, tmp_path):
     alone = Home(tmp_path / "alone")
 
@@ -156,7 +118,7 @@ def test_two_workers_write_what_one_process_does_even_if_one_is_killed(servers, 
     assert all(place.startswith("users/") for place in places_holding("Kirkenes", home.path))
 
 
-@pytest.mark.cluster
+@pytest.mark.servers
 def test_a_server_that_is_down_is_named_without_its_password(servers, home, cli):
     for name, url in servers.items():
         with socket.socket() as closed:

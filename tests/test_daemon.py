@@ -16,18 +16,9 @@ from pathlib import Path
 
 import pytest
 from repos import places_holding, subjects
+from servers import eventually
 
-from nightfold import Memory, NightfoldError
-
-
-def eventually(condition, seconds=240):
-    deadline = time.monotonic() + seconds
-    while time.monotonic() < deadline:
-        with suppress(OSError, KeyError, NightfoldError):
-            if found := condition():
-                return found
-        time.sleep(0.5)
-    pytest.fail("timed out")
+from nightfold import Memory
 
 
 @pytest.fixture

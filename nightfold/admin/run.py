@@ -10,6 +10,8 @@ from nightfold.consolidate.run import consolidate, mark_hand_edits
 from nightfold.consolidate.scope import Scope, Work
 from nightfold.engines import load_engine
 from nightfold.ingest import inbox
+from nightfold.ingest.sources.reading import import_followed
+from nightfold.ingest.sources.source import Source
 from nightfold.model import Progress
 from nightfold.storage.home import Home
 
@@ -42,6 +44,11 @@ def import_inbox(home: Home) -> list[str]:
     if inbox.waiting(home) and (failed := inbox.import_inbox(home).failed):
         return [f"{failed} inbox files could not be read in full; `nightfold status` names them"]
     return []
+
+
+def import_source(home: Home) -> list[str]:
+    """From the `source` setting, if there is one. Returns the problems."""
+    return import_followed(home, source).faults[:5] if (source := Source.of(home.settings)) else []
 
 
 def run(home: Home, scope: Scope, launch: Launcher = in_process, progress: Progress | None = None) -> RunResult:

@@ -7,6 +7,7 @@ from datetime import UTC, date, datetime
 
 from nightfold.consolidate.scope import backlog
 from nightfold.ingest import inbox
+from nightfold.ingest.sources.reading import source_failure
 from nightfold.storage.home import Home, User
 from nightfold.storage.index import Index
 
@@ -45,6 +46,7 @@ class Status:
     users: list[UserStatus]
     inbox_waiting: int
     inbox_failures: dict[str, str]
+    source_failure: str | None
     backlog: int
     lag_hours: float
     halted: str | None
@@ -82,18 +84,29 @@ def status(home: Home, user: User | None = None) -> Status:
         (user_status(one, due.get(one.key, [])) for one in ([user] if user else home.users())), key=lambda s: s.user
     )
     failed, halted, lag = (
-        {str(path): cause for path, cause in inbox.failures(home)},
+        {str(path): f"{cause} (key {home.opaque(str(path))})" for path, cause in inbox.failures(home)},
         home.pending.halted(),
         lag_hours(home),
     )
+    source = f"{unread.cause} (key {unread.key})" if (unread := source_failure(home)) else None
     failing = sum(found.state in ("failing", "parked") for found in users)
     problems = {
         f"the engine is halted: {halted}": halted,
         f"{failing} of {len(users)} users failed": failing,
         f"{len(failed)} inbox files could not be read in full": failed,
+        "the source could not be read in full": source,
         f"work has waited for {lag:.0f} hours": lag > home.settings.lag_hours,
     }
     waiting, listed = len(inbox.waiting(home)), [problem for problem, present in problems.items() if present]
     return Status(
-        str(home.path), home.settings.engine, users, waiting, failed, backlog(home, due), round(lag, 2), halted, listed
+        str(home.path),
+        home.settings.engine,
+        users,
+        waiting,
+        failed,
+        source,
+        backlog(home, due),
+        round(lag, 2),
+        halted,
+        listed,
     )

@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from datetime import date
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Unpack
+from typing import IO, TYPE_CHECKING, Unpack
 
 from nightfold.errors import InputError, UnknownUserError
 from nightfold.storage.home import Home
@@ -112,7 +112,7 @@ class Admin:
 
     def import_logs(
         self,
-        path: str | os.PathLike[str] | None = None,
+        path: str | os.PathLike[str] | IO[bytes] | None = None,
         *,
         user: str | None = None,
         format: str | None = None,
@@ -120,20 +120,41 @@ class Admin:
         timezone: str | None = None,
         date_order: DateOrder | None = None,
         day: date | None = None,
+        columns: Mapping[str, str] | None = None,
+        table: str | None = None,
+        query: str | None = None,
+        first: date | None = None,
+        last: date | None = None,
+        again: bool = False,
         progress: Progress = lambda done, total: None,
     ) -> list[Report]:
-        """Reads a file, folder or zip, or else the inbox. Bad input is reported, and the rest is stored."""
+        """Reads a file, folder, zip, stream or URL, or else the inbox. Bad input is reported, and the rest is stored.
+
+        Of a URL it takes what is new in the days from `first` to `last`, or all of them `again`.
+        """
         from nightfold.ingest import inbox
         from nightfold.ingest.formats.files import on_disk
         from nightfold.ingest.formats.items import Answers
+        from nightfold.ingest.formats.native import check_mapping
         from nightfold.ingest.importer import Report, import_path
+        from nightfold.ingest.sources.reading import import_source, import_stream
+        from nightfold.ingest.sources.source import Source
         from nightfold.settings import checked_zone
 
         if format and format not in self.formats():
             raise InputError(f"the format must be one of {', '.join(self.formats())}")
-        answers = Answers(
-            user and user.strip(), format, tuple(me), timezone and checked_zone(timezone), date_order, day
-        )
+        check_mapping(columns := columns or {})
+        zone = timezone and checked_zone(timezone)
+        answers = Answers(user and user.strip(), format, tuple(me), zone, date_order, day, columns)
+        if first and last and first > last:
+            raise InputError(f"the first day, {first}, is after the last, {last}")
+        if isinstance(path, str) and "://" in path:
+            source = Source(path, table, query, columns)
+            return [import_source(self.home, source, answers, first or date.min, last or date.max, again=again)]
+        if table or query or first or last or again:
+            raise InputError("a table, a query, a range of days and reading again are for a URL only")
+        if not isinstance(path, str | os.PathLike | None):
+            return [import_stream(self.home, path, answers)]
         size = sum(file.stat().st_size for file in on_disk(Path(path or self.inbox)) if file.is_file())
         if path:
             return [import_path(self.home, Path(path), answers, lambda done: progress(done, size)).report]
@@ -162,9 +183,9 @@ class Admin:
 
         One user's failure stops nobody else, and is listed among the result's problems.
         """
-        from nightfold.admin.run import import_inbox, in_process, run
+        from nightfold.admin.run import import_inbox, import_source, in_process, run
 
-        problems = import_inbox(self.home)
+        problems = [*import_inbox(self.home), *import_source(self.home)]
         result = run(self.home, self._scope(first, last, user), launch or in_process, progress)
         return replace(result, problems=[*problems, *result.problems])
 

@@ -3,14 +3,14 @@
 import re
 import sqlite3
 from collections import Counter
-from collections.abc import Callable, Collection, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from datetime import date
 from pathlib import Path
 
 from nightfold.errors import InputError, UnknownUserError
-from nightfold.ingest.formats.catalogue import FORMATS, WITHOUT_OWNER, format_of, reader
+from nightfold.ingest.formats.catalogue import FORMATS, WITHOUT_OWNER, format_of, mapped_format_of, reader
 from nightfold.ingest.formats.documents import first_fault, is_lines, sample
 from nightfold.ingest.formats.files import EXPORT_MARK, UNREADABLE, File, decompressed, on_disk, unpacked
 from nightfold.ingest.formats.items import (
@@ -42,7 +42,7 @@ _SPEECH = re.compile(r'"(?:role|text|content)"\s*:')
 
 @dataclass
 class Report:
-    path: Path
+    path: Path | str  # or a source's name
     formats: list[str] = field(default_factory=list)
     messages: int = 0  # read, whether new or not
     roles: Counter[str] = field(default_factory=Counter)
@@ -89,20 +89,24 @@ def import_path(
 
     The files in `done` are left out, and so are the first bytes of a log in `starts`.
     """
-    kept = settings_of(home, answers.user)
-    answers = replace(answers, me=answers.me or kept.me, date_order=answers.date_order or kept.date_order)
-    job = _Import(home, path.absolute(), answers, advance)
-    for source in on_disk(path.absolute()):
-        size = source.stat().st_size if source.is_file() else 0
-        if source not in done:
-            job.read(File(source, size), (starts or {}).get(source, 0))
-        job.passed += size
+    job = Import(home, path.absolute(), answers, advance)
+    for file in job.files():
+        if file.path not in done:
+            job.read(file, (starts or {}).get(file.path, 0))
+        job.passed += file.size
     return job.finish(resumed=bool(done or starts))
 
 
-class _Import:
-    def __init__(self, home: Home, path: Path, answers: Answers, advance: Callable[[int], None]) -> None:
-        self.home, self.path, self.answers, self.advance = home, path, answers, advance
+class Import:
+    def __init__(
+        self, home: Home, path: Path, answers: Answers, advance: Callable[[int], None] = lambda _: None
+    ) -> None:
+        kept = settings_of(home, answers.user)
+        self.answers = replace(answers, me=answers.me or kept.me, date_order=answers.date_order or kept.date_order)
+        self.home, self.path, self.advance = home, path, advance
+        self.files: Callable[[], Iterable[File]] = lambda: (  # all that belong to it, whether they are read or not
+            File(file, file.stat().st_size if file.is_file() else 0) for file in on_disk(path)
+        )
         self.report = Report(path)
         self.outcome = Outcome(self.report)
         self.intakes: dict[str, Intake] = {}
@@ -110,29 +114,40 @@ class _Import:
         self.held = self.passed = 0
         self.owner_known: dict[str, bool] = {}
 
-    def read(self, source: File, start: int) -> None:
+    def read(self, source: File, start: int = 0) -> None:
         report = self.report
         failed, unfinished, messages = report.failed, report.skipped[UNFINISHED.reason], report.messages
         for file, item in self._items(source):
-            if isinstance(item, Line):
-                if not start or file.position > start:
-                    self._hold(item, file)
-                if not report.messages % 500:
-                    self.advance(self.passed + int(source.size * file.share))
-            elif isinstance(item, Skip):
-                report.skipped[item.reason] += item.count
-            else:
-                self.outcome.unanswered |= item.unanswered
-                self._fail(file.path, item)
+            if not (isinstance(item, Line) and start and file.position <= start):
+                self.take(item, file.name)
+            if not report.messages % 500:
+                self.advance(self.passed + int(source.size * file.share))
         flawless = (failed, unfinished) == (report.failed, report.skipped[UNFINISHED.reason])
         if flawless and (report.messages > messages or start):
             self.outcome.whole.add(source.path)
+
+    def take(self, item: Item, name: str) -> bool:
+        """One item of the file or table of this name. False for a fault."""
+        if isinstance(item, Line):
+            self._hold(item, name)
+        elif isinstance(item, Skip):
+            self.report.skipped[item.reason] += item.count
+        else:
+            self.outcome.unanswered |= item.unanswered
+            self._fail(name, item)
+        return not isinstance(item, Fault)
+
+    def owned(self, item: Item, line: int | None) -> Item:
+        """A fault in place of a line that is nobody's."""
+        if isinstance(item, Line) and not (self.answers.user or (item.user and item.user.strip())):
+            return Fault(line, f"this line {_WHOSE}")
+        return item
 
     def _items(self, source: File) -> Iterator[tuple[File, Item]]:
         """Only reading happens in here, so that a failure to store is never taken for a bad file."""
         try:
             if source.path.exists() and not (source.path.is_file() or source.path.is_dir()):
-                raise InputError("a pipe or device cannot be imported, as a log is read more than once; save it first")
+                raise InputError("a pipe or device cannot be imported by name; pipe it to `nightfold import -`")
             for file in unpacked(source):
                 try:
                     file = decompressed(file)
@@ -145,7 +160,7 @@ class _Import:
     def _format(self, file: File) -> str | None:
         """--format forces the reader of a single file, and picks among the files of a folder or zip."""
         if not (name := self.answers.format):
-            return format_of(file)
+            return mapped_format_of(file, self.answers.columns) if self.answers.columns else format_of(file)
         return name if file.path == self.path else format_of(file, [name])
 
     def _read(self, file: File) -> Iterator[Item]:
@@ -164,19 +179,17 @@ class _Import:
             return
         if name not in self.report.formats:
             self.report.formats.append(name)
-        if not (self.answers.user or name in ("native", "csv", "openai-chat")):
+        if not (self.answers.user or name in ("native", "csv", "parquet", "openai-chat")):
             raise UnansweredError(f"this {name} log {_WHOSE}")
         if name in WITHOUT_OWNER and not self._owner_is_known(name):
             return
         explained = False
         for item in reader(name).read(file, self.answers):
             explained = explained or item is not BOOKKEEPING
-            if isinstance(item, Line) and not (self.answers.user or (item.user and item.user.strip())):
-                item = Fault(file.line, f"this line {_WHOSE}")
-            yield item
+            yield self.owned(item, file.line)
         if not explained and file.path != self.path and _SPEECH.search(file.head):
             yield Fault(None, f"no messages were found in it, read as {name}")
-        if file.path.is_file() and not file.decompress and sample(file) and is_lines(file):
+        if file.path.is_file() and not (file.decompress or file.is_parquet) and sample(file) and is_lines(file):
             self.outcome.ends[file.path] = file.position
 
     def _is_unreadable_log(self, file: File) -> bool:
@@ -200,9 +213,9 @@ class _Import:
         return self.owner_known[name]
 
     def _finds_owner(self, name: str, speakers: Counter[str]) -> bool:
-        for source in on_disk(self.path):
+        for source in self.files():
             with suppress(InputError, *UNREADABLE):
-                for file in unpacked(File(source, source.stat().st_size)):
+                for file in unpacked(source):
                     with suppress(InputError, *UNREADABLE):
                         if self._format(file := decompressed(file)) != name:
                             continue
@@ -214,11 +227,11 @@ class _Import:
                                 speakers[item.speaker or "?"] += 1
         return False
 
-    def _hold(self, line: Line, file: File) -> None:
+    def _hold(self, line: Line, name: str) -> None:
         user = (line.user or "").strip() or self.answers.user or ""
         if not (intake := self.intakes.get(user)):
             intake = self.intakes[user] = Intake(self.home.user(user, create=True), zone=self.answers.timezone)
-        if not (size := intake.hold(line, file.name)):
+        if not (size := intake.hold(line, name)):
             return
         self.held += size
         self.report.messages += 1
@@ -235,12 +248,12 @@ class _Import:
         self.held -= len(intake.held)
         intake.flush()
 
-    def _fail(self, path: Path, fault: Fault) -> None:
+    def _fail(self, path: Path | str, fault: Fault) -> None:
         self.report.failed += 1
         if self.report.failed <= LISTED:
             self.report.faults.append(f"{path}{f':{fault.line}' if fault.line else ''}: {fault.cause}")
 
-    def finish(self, *, resumed: bool) -> Outcome:
+    def finish(self, *, resumed: bool = False) -> Outcome:
         report, admitted = self.report, [intake.flush() for intake in self.intakes.values()]
         for counts in admitted:
             report.new += counts.new

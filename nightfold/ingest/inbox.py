@@ -44,6 +44,7 @@ class _Seen(msgspec.Struct):
     cause: str = ""
     settings: str = ""
     born: int = 0  # when the user's folder was made
+    generic: str = "it cannot be read in full"  # the cause without anybody's words
 
 
 class _Drop:
@@ -100,6 +101,7 @@ class _Drop:
         except (NightfoldError, UnicodeError, OSError, sqlite3.Error) as error:
             # One user's trouble stops nobody else. It is not the file's fault, so the drop goes on waiting.
             self.seen.cause = f"it could not be stored: {error}"
+            self.seen.generic = "its messages could not be stored"
             self._save()
             return Outcome(Report(self.path, failed=1, faults=[f"{self.path}: {self.seen.cause}"]), unstored=True)
         report, keys = outcome.report, {file: key for key, file in self.files.items()}
@@ -108,7 +110,7 @@ class _Drop:
         faults = [fault.removeprefix(str(self.path)).lstrip(":/ ") for fault in report.faults[:5]]
         faults = [f"line {fault}" if fault[0].isdigit() and self.path.is_file() else fault for fault in faults]
         more = f"; and {report.failed - len(faults)} more" if report.failed > len(faults) else ""
-        self.seen = _Seen(self.stamps, done, ends, "; ".join(faults) + more, settings, self._born())
+        self.seen = _Seen(self.stamps, done, ends, "; ".join(faults) + more, settings, self._born(), _generic(outcome))
         self._save()
         return outcome
 
@@ -174,6 +176,11 @@ def waiting(home: Home) -> list[str]:
 
 def failures(home: Home) -> list[tuple[Path, str]]:
     return [(drop.path, drop.seen.cause) for drop in _drops(home) if drop.seen.cause]
+
+
+def generic_failures(home: Home) -> list[tuple[str, str]]:
+    """The same by opaque key, and without anybody's words."""
+    return [(home.opaque(str(drop.path)), drop.seen.generic) for drop in _drops(home) if drop.seen.cause]
 
 
 def take_all(home: Home, answers: Answers, advance: Callable[[int], None] = lambda _: None) -> list[Outcome]:

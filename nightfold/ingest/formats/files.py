@@ -51,6 +51,7 @@ class File:
     line: int | None = None  # where that record starts
     decompress: Callable[[IO[bytes]], IO[bytes]] | None = None
     head_size: int = HEAD
+    opener: Callable[[], IO[bytes]] | None = None  # for one that is not read from its path
 
     @property
     def share(self) -> float:
@@ -74,8 +75,13 @@ class File:
     @contextmanager
     def open(self) -> Iterator[IO[bytes]]:
         with ExitStack() as opened:
-            stream = opened.enter_context(self.archive.open(self.member) if self.archive else self.path.open("rb"))
+            stream = opened.enter_context(self._open_packed())
             yield opened.enter_context(self.decompress(stream)) if self.decompress else stream
+
+    def _open_packed(self) -> IO[bytes]:
+        if self.archive:
+            return self.archive.open(self.member)
+        return self.opener() if self.opener else self.path.open("rb")
 
     @contextmanager
     def text(self) -> Iterator[io.TextIOWrapper]:
@@ -129,6 +135,10 @@ class File:
         return self.head[:1000].count("\0") > 3
 
     @property
+    def is_parquet(self) -> bool:
+        return self.head.startswith("PAR1")
+
+    @property
     def is_database(self) -> bool:
         return self.head.startswith("SQLite format 3\0")
 
@@ -136,6 +146,8 @@ class File:
     def database(self) -> Iterator[sqlite3.Connection]:
         if self.archive or self.decompress:
             raise InputError("a database cannot be read while it is zipped or compressed; unpack it first")
+        if self.opener:
+            raise InputError("a database is read from its own file; save it, and import that")
         # Recent rows can be in the WAL alone. Without one, `immutable` keeps SQLite from making files beside it.
         path = self.path.resolve()
         mode = "mode=ro" if Path(f"{path}-wal").exists() else "immutable=1"

@@ -1,9 +1,9 @@
 """What a reader is told, and what it yields besides lines."""
 
 import re
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from datetime import date
 from typing import Any, Literal
 from unicodedata import normalize
@@ -32,6 +32,7 @@ class Answers:
     timezone: str | None = None
     date_order: DateOrder | None = None
     day: date | None = None
+    columns: Mapping[str, str] = field(default_factory=dict)  # that hold fields of the native log
 
     def role_of(self, *names: object) -> Literal["user", "contact"]:
         """Of the speaker who goes by these names and ids."""

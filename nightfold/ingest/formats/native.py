@@ -1,7 +1,7 @@
 """nightfold's own log: a JSON object for each message."""
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
 from functools import lru_cache
 from typing import Any
@@ -13,7 +13,7 @@ from nightfold.ingest.formats.items import Answers, Item, Record
 from nightfold.ingest.formats.times import clock
 from nightfold.log import Line
 
-_FIELDS = frozenset(Line.model_fields)
+FIELDS = frozenset([*Line.model_fields, "date"])
 _SYNONYMS = {
     **dict.fromkeys(("timestamp", "datetime", "createdat"), "time"),
     **dict.fromkeys(("content", "message"), "text"),
@@ -32,10 +32,24 @@ def _plain(key: str) -> str:
 
 def fields_of(record: Record) -> Record:
     """Under the native names, however they are spelt. A field with no value is as good as absent."""
-    if record.keys() <= _FIELDS and all(record.values()):
+    if record.keys() <= FIELDS and all(record.values()):
         return record
     plain = {_plain(key): value for key, value in record.items() if value is not None and value != ""}
     return {_SYNONYMS[key]: value for key, value in plain.items() if key in _SYNONYMS} | plain
+
+
+def check_mapping(columns: Mapping[str, str]) -> None:
+    if unknown := columns.keys() - FIELDS:
+        raise InputError(f"{min(unknown)!r} is no field of the native log; they are {', '.join(sorted(FIELDS))}")
+
+
+def renamed(record: Record, columns: Mapping[str, str]) -> Record:
+    """With each mapped column as its field, and in the place of whatever else could be taken for that."""
+    if not columns:
+        return record
+    rest = fields_of({name: value for name, value in record.items() if name not in columns.values()})
+    own = {name: value for name, value in rest.items() if name in FIELDS and name not in columns}
+    return own | {field: record[column] for field, column in columns.items() if column in record}
 
 
 def names_of(keys: Any) -> set[str]:
@@ -76,7 +90,8 @@ def recognises(file: File) -> bool:
 
 def read(file: File, answers: Answers) -> Iterator[Item]:
     def stamps() -> Iterator[Any]:
-        return (stamp_of(fields_of(record)) for _, record in records(replace(file)) if isinstance(record, dict))
+        found = (record for _, record in records(replace(file)) if isinstance(record, dict))
+        return (stamp_of(fields_of(renamed(record, answers.columns))) for record in found)
 
     read_time = clock(stamps, answers.date_order)
-    return read_records(file, lambda record: line_of(record, read_time))
+    return read_records(file, lambda record: line_of(renamed(record, answers.columns), read_time))

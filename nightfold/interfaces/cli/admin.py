@@ -53,6 +53,8 @@ def status(user_id: str | None, check: bool, admin: Admin, as_json: bool) -> Non
             say(f"{user.user} {remark}")
     for path, cause in found.inbox_failures.items():
         say(f"inbox: {path}: {cause}")
+    if found.source_failure:
+        say(f"source: {found.source_failure}")
     if found.inbox_waiting:
         say(f"{found.inbox_waiting} inbox files wait to be imported")
     if found.backlog:

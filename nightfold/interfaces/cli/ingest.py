@@ -1,7 +1,9 @@
 """`nightfold import`."""
 
+import re
+import sys
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import IO, TYPE_CHECKING, Any
 
 import click
 
@@ -23,8 +25,27 @@ def _zone(_: click.Context, __: click.Parameter, name: str | None) -> str | None
         raise click.BadParameter(str(error)) from None
 
 
+def _places(_: click.Context, __: click.Parameter, given: tuple[str, ...]) -> list[Path | str | IO[bytes]]:
+    def place(text: str) -> Path | str | IO[bytes]:
+        if text == "-":
+            return sys.stdin.buffer
+        if "://" in text:
+            return text
+        if not Path(text).exists():  # what comes before an @ may be the password of a mistyped URL
+            raise click.BadParameter(f"Path {re.sub(r':.*@', ':***@', text)!r} does not exist.")
+        return Path(text)
+
+    return list(map(place, given))
+
+
+def _columns(_: click.Context, __: click.Parameter, pairs: tuple[str, ...]) -> dict[str, str]:
+    if not all("=" in pair for pair in pairs):
+        raise click.BadParameter("write it as FIELD=COLUMN, such as text=body")
+    return {field: column for field, _, column in (pair.partition("=") for pair in pairs)}
+
+
 @click.command("import")
-@click.argument("paths", nargs=-1, type=click.Path(exists=True, path_type=Path))
+@click.argument("paths", nargs=-1, metavar="[PATH | URL | -]...", callback=_places)
 @click.option("--user", metavar="USER", help="Whose memory, where the log does not say.")
 @click.option(
     "--format",
@@ -37,13 +58,30 @@ def _zone(_: click.Context, __: click.Parameter, name: str | None) -> str | None
 @click.option("--timezone", metavar="TZ", callback=_zone, help="The zone of these logs.  [default: the user's]")
 @click.option("--date-order", type=click.Choice(["dmy", "mdy"]), help="How to read 01/02/2026, if no date settles it.")
 @click.option("--day", type=Day(), help="The day of logs that have no dates.")
+@click.option(
+    "--column",
+    "columns",
+    multiple=True,
+    metavar="FIELD=COLUMN",
+    callback=_columns,
+    help="Where a field of the native log is, such as text=body. Repeat it.",
+)
+@click.option("--table", metavar="NAME", help="The table or view, for a database's URL.")
+@click.option("--query", metavar="SQL", help="A SELECT, in place of --table.")
+@click.option("--from", "first", type=Day(), help="The first day to read from a URL.")
+@click.option("--to", "last", type=Day(), help="The last day to read from a URL.")
+@click.option("--again", is_flag=True, help="Read a URL whole, and not only what is new.")
 @click.option("--prune", is_flag=True, help="Then delete the inbox files that are wholly stored.")
 @home_option
 @json_option
 def import_(
-    paths: tuple[Path, ...], format_: str | None, prune: bool, admin: Admin, as_json: bool, **answers: Any
+    paths: list[Path | str | IO[bytes] | None], format_: str | None, prune: bool, admin: Admin, as_json: bool, **answers: Any
 ) -> None:
-    """Read logs into the home: files, folders or zips, or the inbox when no path is given."""
+    """Read logs into the home: files, folders or zips, or the inbox when no path is given.
+
+    A URL is a database's, as SQLAlchemy writes it, or s3://bucket/prefix. Only what is new there is read.
+    A dash is standard input.
+    """
     if prune and paths:
         raise click.UsageError("--prune works on the inbox only; leave out the paths")
     reports = []
@@ -67,7 +105,9 @@ def import_(
 
 
 def _show(report: "Report") -> None:
-    if report.messages or report.skipped or not report.failed:
+    if not (report.messages or report.skipped or report.failed) and isinstance(report.path, str):
+        say(f"Nothing new in {report.path}")
+    elif report.messages or report.skipped or not report.failed:
         say(f"{report.path} ({', '.join(report.formats) or 'no logs'})", bold=True)
         days = f", {report.first} to {report.last}" if report.first else ""
         users = f" of {report.users:,} users" if report.users > 1 else ""
