@@ -44,7 +44,9 @@ def import_source(
     Raises InputError if the source as a whole cannot be read. Its message holds no password and nobody's words.
     """
     home.create()
-    key = home.opaque(repr([source.name, source.query, sorted(source.columns.items()), answers.user, answers.me, answers.format]))
+    key = home.opaque(
+        repr([source.name, source.query, sorted(source.columns.items()), answers.user, answers.me, answers.format])
+    )
     record, versions = home.path / "sources" / key, Versions()
     with FileLock(home.path / "locks" / f"source-{key}"):
         with suppress(FileNotFoundError):

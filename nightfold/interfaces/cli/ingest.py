@@ -75,7 +75,12 @@ def _columns(_: click.Context, __: click.Parameter, pairs: tuple[str, ...]) -> d
 @home_option
 @json_option
 def import_(
-    paths: list[Path | str | IO[bytes] | None], format_: str | None, prune: bool, admin: Admin, as_json: bool, **answers: Any
+    paths: list[Path | str | IO[bytes] | None],
+    format_: str | None,
+    prune: bool,
+    admin: Admin,
+    as_json: bool,
+    **answers: Any,
 ) -> None:
     """Read logs into the home: files, folders or zips, or the inbox when no path is given.
 
