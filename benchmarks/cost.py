@@ -1,4 +1,4 @@
-"""What the OpenAI engine sends, counted by a server on loopback: every call's messages and schema, a run each day.
+"""What the OpenAI engine sends and costs, counted by a server on loopback: every call's messages and schema, a run each day.
 
     python benchmarks/cost.py DATA locomo     LoCoMo's first conversation
     python benchmarks/cost.py DATA memora     the first persona's Memora week
@@ -7,7 +7,8 @@
 
 A stand-in answers, with one claim for each message that the data set marks. `--upstream URL` has a real model answer
 instead, with OPENAI_API_KEY and NIGHTFOLD_MODEL, and that costs money. `--mem0 PYTHON` names an interpreter that has
-mem0ai, and gives it the same logs, one `add()` a conversation, with the stand-in's answers.
+mem0ai, and gives it the same logs, one `add()` a conversation, answered in the same way. Money is at the default
+model's list prices for both, with a token for four characters.
 """
 
 import argparse
@@ -38,11 +39,12 @@ from nightfold.engines import load_engine
 from nightfold.ingest.intake import Intake
 from nightfold.log import Line
 from nightfold.reconcile.digest import sentences, shorten
+from nightfold.settings import MODEL_PRICE
 from nightfold.storage.home import Home
 from nightfold.storage.ledger import Ledger
 
 Json = dict[str, Any]
-BLANK = dict.fromkeys(["topic", "who", "relation", "when", "amount"], "") | {"org": False, "aliases": []}
+SHORTEST_CACHED = 1024  # tokens
 CLAIMS_A_DAY = 5  # in the years before
 
 
@@ -53,13 +55,26 @@ class Counting(ThreadingHTTPServer):
         super().__init__(("127.0.0.1", 0), Handler)
         self.claims = {" ".join(line.text.split()): max(sentences(line.text), key=len) for line in marked}
         self.upstream, self.delay = upstream, 0.0
-        self.sent: list[tuple[str, int]] = []  # each call's stage and characters
+        self.sent: list[Counter[str]] = []  # each call's figures
+        self._cached: set[str] = set()
+
+    def count(self, stage: str, request: Json, answer: str) -> None:
+        """Instructions that were sent before are priced as cached, if they are long enough for OpenAI to cache."""
+        asked = {name: request[name] for name in ("messages", "response_format")}
+        size, prefix = (
+            len(json.dumps(asked, ensure_ascii=False, separators=(",", ":"))),
+            request["messages"][0]["content"],
+        )
+        cacheable = len(prefix) / 4 if len(prefix) / 4 >= SHORTEST_CACHED else 0
+        read, written = (cacheable, 0) if prefix in self._cached else (0, cacheable)
+        self._cached.add(prefix)
+        millionths = round(1e6 * MODEL_PRICE.of(size / 4, len(answer) / 4, read, written))
+        self.sent.append(
+            Counter({"calls": 1, stage: size, "characters": size, "answered": len(answer), "microdollars": millionths})
+        )
 
     def taken(self) -> Counter[str]:
-        counts: Counter[str] = Counter(calls=len(self.sent))
-        while self.sent:
-            stage, size = self.sent.pop()
-            counts.update({stage: size, "characters": size})
+        counts, self.sent = sum(self.sent, Counter[str]()), []
         return counts
 
     def stand_in(self, stage: str, text: str) -> Json:
@@ -67,16 +82,11 @@ class Counting(ThreadingHTTPServer):
             new = " ".join(text.rpartition("## New Messages")[2].split())
             return {"memory": [{"text": claim} for said, claim in self.claims.items() if said in new]}
         if stage != "observe":
-            return {"links": []} if stage == "judge" else {"lines": [{"text": "Has interests.", "facts": [1, 2, 3]}]}
-        found = []
-        for number, lines in re.findall(r"^#(\d+).*((?:\n[^#].*)*)", text, re.MULTILINE):
-            claims = [
-                BLANK | {"line": int(n), "quote": quote, "kind": "fact", "text": shorten(quote, 90), "about": ""}
-                for n, said in re.findall(r"^(\d+) [^:]*: (.*)", lines, re.MULTILINE)
-                if (quote := self.claims.get(said))
-            ]
-            found.append({"id": int(number), "summary": "", "claims": claims})
-        return {"conversations": found}
+            return {"lines": []}
+        summaries = [f"{n}|summary|general|" for n in re.findall(r"^#.*(?:\n\D.*)*\n(\d+) ", text, re.MULTILINE)]
+        said = re.findall(r"^(\d+) [^:]*: (.*)", text, re.MULTILINE)
+        claims = [f"{n}|fact|general|{shorten(self.claims[line], 90)}" for n, line in said if line in self.claims]
+        return {"lines": [*summaries, *claims]}
 
 
 class Handler(BaseHTTPRequestHandler):
@@ -96,19 +106,19 @@ class Handler(BaseHTTPRequestHandler):
 
     def _chat(self, body: bytes) -> Any:
         request = json.loads(body)
-        asked = {name: request[name] for name in ("messages", "response_format")}
         stage = request["response_format"].get("json_schema", {}).get("name", "mem0")
-        size = len(json.dumps(asked, ensure_ascii=False, separators=(",", ":")))
-        self.server.sent.append((stage, size))
-        if self.server.upstream and stage != "mem0":
+        if self.server.upstream:
             headers = {name: self.headers[name] for name in ("Authorization", "Content-Type")}
             forwarded = urllib.request.Request(f"{self.server.upstream}/chat/completions", body, headers)
             with urllib.request.urlopen(forwarded) as response:
-                return json.load(response)
-        time.sleep(self.server.delay)
-        content = json.dumps(self.server.stand_in(stage, request["messages"][-1]["content"]))
-        usage = {"prompt_tokens": size // 4, "completion_tokens": len(content) // 4}
-        return {"choices": [{"finish_reason": "stop", "message": {"content": content}}], "usage": usage}
+                reply = json.load(response)
+        else:
+            time.sleep(self.server.delay)
+            content = json.dumps(self.server.stand_in(stage, request["messages"][-1]["content"]))
+            usage = {"prompt_tokens": len(body) // 4, "completion_tokens": len(content) // 4}
+            reply = {"choices": [{"finish_reason": "stop", "message": {"content": content}}], "usage": usage}
+        self.server.count(stage, request, reply["choices"][0]["message"]["content"])
+        return reply
 
     def log_message(self, *_: Any, **__: Any) -> None:
         pass
@@ -156,8 +166,8 @@ def cost(person: Person, server: Counting, folder: Path, mem0: str | None) -> No
         script = Path(__file__).with_name("cost_mem0.py")
         subprocess.run([mem0, script], input=json.dumps(chats), text=True, check=True, env=os.environ | own)
         theirs = server.taken()
-        times = theirs["characters"] / ours["characters"]
-        print(f"mem0: {theirs['calls']} calls, {theirs['characters']} characters, {times:.1f} times ours")
+        shares = ", ".join(f"{ours[name] / theirs[name]:.2f} of its {name}" for name in ("characters", "microdollars"))
+        print(f"mem0: {dict(theirs)}; ours are {shares}")
 
 
 def history(person: Person, earlier: Sequence[Line], server: Counting, folder: Path) -> None:
@@ -173,7 +183,7 @@ def history(person: Person, earlier: Sequence[Line], server: Counting, folder: P
         server.taken()
         day_by_day(home, person.lines)
         print(f"after {days} days: {dict(counts := server.taken())}")
-        sizes.append(counts["characters"])
+        sizes.append(counts["microdollars"])
     print(f"ratio {sizes[1] / sizes[0]:.2f}")
 
 

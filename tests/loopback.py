@@ -53,7 +53,7 @@ def claim(line, text, kind="fact", topic="", about="", **options):
 
 
 def observed(*claims, summary=""):
-    return completion({"lines": [f"1|title||{summary}", *claims]})
+    return completion({"lines": [f"1|summary||{summary}", *claims]})
 
 
 def as_the_text_says(stage, text):
@@ -62,7 +62,7 @@ def as_the_text_says(stage, text):
         return {
             "lines": [f"{n}|replaces {e}" for n, word in first for e, same in first if word == same and int(e) < int(n)]
         }
-    lines = [f"{n}|title||" for n in re.findall(r"^#.*(?:\n\D.*)*\n(\d+) ", text, re.MULTILINE)]
+    lines = [f"{n}|summary||" for n in re.findall(r"^#.*(?:\n\D.*)*\n(\d+) ", text, re.MULTILINE)]
     lines += [
         claim(line, quote, **dict(item.split("=", 1) for item in fields.split("; ") if item))
         for line, said in re.findall(r"^(\d+) [^:]*: (.*)", text, re.MULTILINE)

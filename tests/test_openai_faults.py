@@ -171,7 +171,7 @@ def test_a_model_that_does_not_reason_is_sent_no_reasoning_parameter(say, run, s
 
 def test_without_usage_the_tokens_are_counted_here_so_that_the_caps_still_bind(say, run, server, home):
     say(DAY, "Is a beekeeper.")
-    server.next = [completion({"lines": ["1|title||"]}, usage=None)]
+    server.next = [completion({"lines": ["1|summary||"]}, usage=None)]
     run()
     (call,) = calls(home)
     assert call["ok"] and call["prompt_tokens"] > 500 and call["cost"] > 0

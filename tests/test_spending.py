@@ -147,7 +147,7 @@ def test_a_dry_run_calls_nothing_and_comes_within_a_quarter(say, spend, cli, ser
 def test_usage_gives_the_apis_own_figures_at_the_set_prices(say, spend, cli, server):
     say("2026-03-01", "hello")
     counts = {"prompt_tokens": 1000, "completion_tokens": 70, "prompt_tokens_details": {"cached_tokens": 600}}
-    answer = {"lines": ["1|title||"]}
+    answer = {"lines": ["1|summary||"]}
     server.next = [error(500, headers={"Retry-After": 0.01}), completion(answer, usage=counts)]
     spend(prices='{"gpt-6-luna": {"input": 10, "cached": 1, "output": 100}}')
     assert usage(cli) == [

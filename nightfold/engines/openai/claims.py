@@ -64,8 +64,8 @@ class Evidence:
         self._quotes: Counter[tuple[str, str]] = Counter()
 
     def observations(self, claims: Sequence[Claim]) -> list[Observation]:
-        made = [self._observation(claim) for claim in claims if claim.kind != "title"]
-        if summary := next((claim.text for claim in claims if claim.kind == "title"), ""):
+        made = [self._observation(claim) for claim in claims if claim.kind != "summary"]
+        if summary := next((claim.text for claim in claims if claim.kind == "summary"), ""):
             made.append(self._summary(summary, [source for o in made if o for source in o.sources]))
         return [o for o in made if o]
 

@@ -42,7 +42,7 @@ class OpenAIEngine:
             else:
                 skipped.append(talk)
             first += len(talk.shown)
-        rejected = sum(not claim or claim.kind != "title" or bool(claim.text) for claim in lines) - len(observations)
+        rejected = sum(not claim or claim.kind != "summary" or bool(claim.text) for claim in lines) - len(observations)
         if asked and len(skipped) == len(asked):
             raise AnswerError("the model's answer covers none of the conversations")
         read = [line.message for talk in talks if talk not in skipped for line in talk.lines]
