@@ -1,4 +1,4 @@
-"""What the OpenAI engine sends and costs, counted by a server on loopback: every call's messages and schema, a run each day.
+"""What the OpenAI engine sends and costs, counted by a server on loopback, schemas included, with a run each day.
 
     python benchmarks/cost.py DATA locomo     LoCoMo's first conversation
     python benchmarks/cost.py DATA memora     the first persona's Memora week

@@ -259,3 +259,8 @@ def test_a_part_of_a_month_is_written_no_more_exactly_than_it_was_said():
 def test_a_pause_ends_nothing_and_lasts_as_long_as_was_said():
     assert timed("over", None, WEDNESDAY, "no swimming for two weeks", "fitness") == ("state", None, date(2026, 6, 18))
     assert timed("over", None, WEDNESDAY, "haven't swum for two years", "fitness") == ("over", None, None)
+
+
+def test_a_later_clause_does_not_push_its_date_into_the_next_year():
+    text = "It slips to Feb 20, as the lab is shut until mid February"
+    assert [when.first.year for when in find_days(text, date(2026, 12, 10), future=True)] == [2027, 2027]

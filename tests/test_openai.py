@@ -119,10 +119,10 @@ SAID = "We went to Lisbon and I spent €1,250.50 on a bike for my sister Ana."
 TURNED_DOWN = {
     "a line that does not exist": claim(9, "Went to Lisbon."),
     "a line that is no claim": "Sure, here is the list:",
-    "an invented name": claim(1, "Went to Lisbon with Marco."),
-    "a name from a tool": claim(1, "Went to Porto."),
+    "an invented name": claim(1, "Is engaged to Marco."),
+    "a name from a tool": claim(1, "Lives in Porto."),
     "an invented subject": claim(1, "Went to Lisbon.", who="marco"),
-    "an invented number": claim(1, "Went to Lisbon for 3 days."),
+    "an invented number": claim(1, "Has 3 cats."),
     "an invented amount": claim(1, "Spent money on a bike.", kind="measure", amount="125.05 EUR"),
     "a fact from the assistant": claim(2, "Loves sardines."),
     "a rule from the assistant": claim(2, "Love sardines.", kind="rule"),
@@ -147,6 +147,26 @@ def test_a_claim_that_the_evidence_does_not_bear_out_is_turned_down_and_counted(
     run()
     assert [(fact.value, fact.unit) for fact in facts(history=True)] == [(1250.5, "EUR")]
     assert rejected(home) == 1
+
+
+@pytest.mark.parametrize(
+    ("said", "worded", "kept"),
+    [
+        (
+            "choir on tues and thu from sept",
+            "Has choir on Tuesdays and Thursdays.",
+            "Has choir on Tuesdays and Thursdays.",
+        ),
+        ("had two baths in five years", "Had two baths in five years.", "Had two baths in five years."),
+        ("quit coffee 3 days ago", "Quit coffee 3 days ago.", "Quit coffee on 13 September 2026."),
+        ("ok. we rent a cabin every xmas", "Rents a cabin with Marco every Christmas.", "“we rent a cabin every xmas”"),
+    ],
+)
+def test_a_true_claim_is_not_lost_or_misdated_by_its_wording(say, run, server, said, worded, kept):
+    say(DAY, said)
+    server.next = [observed(claim(1, worded))]
+    run()
+    assert [fact.text for fact in facts()] == [kept]
 
 
 def test_a_claim_cites_the_message_that_it_leans_on(say, run, server):

@@ -27,7 +27,7 @@ def test_a_new_job_ends_the_old_boss_and_puts_the_commute_in_doubt(say, run):
     assert standing()["Gil is the user's boss."] == "ended"
     assert "The user's former boss." in found["entities/people/gil.md"] and "Gil" not in found["PROFILE.md"]
     assert "Doubtful, since: Works at Initech." in found["knowledge/facts/general.md"]
-    assert "Takes the tram to work. (may no longer hold)" in memory.context()
+    assert "Takes the tram to work. (may no longer hold)" in memory.context("which tram do I take to work?")
     assert [(doubt.kind, doubt.facts[0].about) for doubt in memory.review()] == [("doubtful", "commute")]
 
     say("2026-03-12", "Takes the tram to work. {about=commute}")

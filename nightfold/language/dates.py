@@ -200,7 +200,8 @@ def _after(earlier: re.Match[str], anchor: When, match: re.Match[str], when: Whe
         carried = replace(when, first=day, last=day)
     elif _lacks_year(match) and (_has_year(earlier) or (onward and _lacks_year(earlier))):
         years = [_moved(when, relativedelta(year=anchor.first.year + n)) for n in (0, 1)]
-        wraps = years[0].last < anchor.first and (onward or (years[1].first - anchor.first).days < 60)
+        reach = 366 if onward and len(between.split()) < 3 else 183 if onward else 60  # days into the next year
+        wraps = years[0].last < anchor.first and (years[1].first - anchor.first).days < reach
         carried = years[wraps]
     else:
         return when

@@ -16,7 +16,7 @@ from nightfold.notes.knowledge import amount
 from nightfold.notes.layout import is_temporary
 from nightfold.reconcile.fold import FINDINGS
 from nightfold.reconcile.people import Entity
-from nightfold.reconcile.safety import concerns_safety
+from nightfold.reconcile.safety import concerns_safety, names_danger
 
 LIFE, PEOPLE, TASTES, FOCUS = "Life context", "People", "Tastes", "Current focus"
 AUTONOMY, STYLE = "Autonomy", "Communication style"
@@ -58,6 +58,8 @@ def place_in_profile(fact: Fact, entity: Entity | None) -> tuple[str, int] | tup
     if is_temporary(fact):
         return (None, None) if fact.weight == "minor" and fact.kind != "task" else (FOCUS, ORDINARY - central)
     vital = concerns_safety(fact) or (fact.topic == "diet" and fact.kind != "event")
+    if fact.doubt and not (central or fact.topic in ATTRIBUTES or names_danger(fact.text)):
+        return None, None
     if not (central or vital) and (fact.weight == "minor" or fact.kind == "event"):
         return None, None
     if entity:
@@ -132,17 +134,19 @@ def person_entries(people: Sequence[tuple[Entity, Sequence[Fact]]]) -> list[Entr
     entries = []
     for entity, facts in sorted(people, key=lambda person: person[0].closeness):
         ranks = {f.id: rank for f in facts if not f.until for s, rank in [place_in_profile(f, entity)] if s == PEOPLE}
-        placed = sorted((f for f in facts if f.id in ranks), key=lambda f: (ranks[f.id], -f.since.toordinal()))
+        placed = sorted((f for f in facts if f.id in ranks), key=lambda f: (ranks[f.id], f.topic not in ATTRIBUTES))
         relation = relation_of(entity, facts)
         if not placed or relation.startswith("former "):
             continue
-        news = _told_once(fact for fact in placed if not introduces(fact, entity, relation))
+        news = _told_once(fact for fact in placed if not introduces(fact, entity, relation, spare=1))
         told = [
             fact
             for n, fact in enumerate(news)
             if ranks[fact.id] == VITAL
             or (n < FACTS_A_PERSON and (ranks[fact.id] == CENTRAL or (fact.kind == "fact" and entity.is_household)))
         ]
+        if not told and entity.name.islower():  # "Sister." says nothing
+            continue
         label = ", ".join(filter(None, [" / ".join(entity.names[:2]), relation if relation != entity.name else ""]))
         text = f"{label[0].upper()}{label[1:]}{':' if told else '.'} {' '.join(map(line_of, told))}".strip()
         rests_on = told or placed[:1]

@@ -8,9 +8,13 @@ from nightfold.model import Fact, Observation
 _DANGER = re.compile(rf"\b(?:{'|'.join(bundled('safety-words.txt').split())})", re.IGNORECASE)
 
 
+def names_danger(text: str) -> bool:
+    """For what has no topic of its own, or was filed under another."""
+    return bool(_DANGER.search(text))
+
+
 def tells_of_health(text: str, topic: str) -> bool:
-    """Or of danger. The words are for what has no topic of its own, or was filed under another."""
-    return topic_of(topic) == "health" or bool(_DANGER.search(text))
+    return topic_of(topic) == "health" or names_danger(text)
 
 
 def concerns_safety(said: Fact | Observation) -> bool:

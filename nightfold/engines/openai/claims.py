@@ -14,6 +14,7 @@ from nightfold.engines.openai.transcript import Talk
 from nightfold.language.amounts import unit_named
 from nightfold.language.dates import When, anchored, days_named, find_days
 from nightfold.language.phrases import words
+from nightfold.language.stems import content_stems
 from nightfold.language.vocabulary import ATTRIBUTES, STOP_WORDS, TOPICS
 from nightfold.model import USER, Coverage, Message, Observation, Source, Stance, observation_id
 from nightfold.reconcile.fold import FINDINGS
@@ -21,6 +22,8 @@ from nightfold.reconcile.fold import FINDINGS
 _STANCES: dict[str, Stance] = {"like": "like", "dislike": "dislike"}
 _TIMELESS = ("rule", "keep", "like", "dislike", "forget")
 _ALIAS = re.compile(r"[^\W\d_]{1,24}(?:[ '-][^\W\d_]{1,24}){0,2}")
+LONGEST_QUOTED = 230  # characters of a quote that stands as a fact
+_FROM_TODAY = re.compile(r"\b(?:ago|last|next|this|yesterday|to(?:day|night|morrow))\b", re.IGNORECASE)
 _AMOUNT = re.compile(r"(\d+(?:[.,]\d+)*) ?(.{0,24})")
 
 
@@ -99,7 +102,7 @@ class Evidence:
         if not (quote := quote_for(f"{text} {claim.option('when')}", message.text)):
             return None
         subject, relation, nicknames = self._subject(claim, message)
-        needed = [*particulars(text), *particulars(about), *stems(" ".join([subject, *nicknames]))]
+        needed = stems(" ".join([subject, *nicknames]))
         value = unit = None
         if label == "measure" and (amount := _AMOUNT.search(said)) and readings(amount[1]):
             value = _value(amount[1])
@@ -108,8 +111,11 @@ class Evidence:
                 needed.append({value})
             else:
                 value = unit = None  # in words that code cannot check
-        if not (sources := self._sources(message, needed, about)):
-            return None
+        if not (sources := self._sources(message, [*needed, *particulars(text), *particulars(about)], about)):
+            # The wording has a name or number of the model's own. What was said is still worth keeping.
+            if not (_mostly_said(text, quote) and (sources := self._sources(message, needed, ""))):
+                return None
+            text, about = f"“{' '.join(quote.split())}”", about if about.lower() in quote.lower() else ""
         label = "plan" if label == "booked" else "event" if label == "measure" and value is None else label
         label, text, happens, expires = _dated(label, text, claim.option("when"), quote, message, claim.topic)
         topic = claim.topic if claim.topic in TOPICS.keys() - {FINDINGS} or claim.topic in ATTRIBUTES else "general"
@@ -149,7 +155,8 @@ class Evidence:
         """Whom it is about, what they are to the user, and their other names."""
         name, *nicknames = (" ".join(part.split()).lstrip("@") for part in claim.who.split("/"))
         name = "" if name.lower() in ("i", "me") else name
-        relation, speaker = " ".join(claim.option("rel").lower().split()[:4]), message.speaker
+        steps = claim.option("rel").split()[:4]  # "Theo's teacher" keeps its name
+        relation, speaker = " ".join(w if w.endswith(("'s", "’s")) else w.lower() for w in steps), message.speaker
         own = {USER, "u", *(m.speaker.lower() for m in self._messages if m.role == "user" and m.speaker)}
         if message.role == "assistant" or name.lower() in own or KINDS[claim.kind] == "procedure":
             return USER, "", ()
@@ -158,6 +165,11 @@ class Evidence:
         if message.role == "contact" and relation:
             relation = f"{speaker or 'a contact'}'s {relation}"
         return name or ("" if relation else USER), relation, tuple(filter(None, nicknames))
+
+
+def _mostly_said(text: str, quote: str) -> bool:
+    stems_of_text = content_stems(text)
+    return len(quote) <= LONGEST_QUOTED and 2 * len(stems_of_text & content_stems(quote)) >= len(stems_of_text)
 
 
 def _value(number: str) -> float:
@@ -187,11 +199,15 @@ def _dated(
         return label, text, None, timed(label, None, message.day, quote, topic)[2]
     day, task, said = message.day, KINDS[label] == "task", f"{quote}. {text}"
     future = task or label in ("plan", "state", "decision")
-    when = _when(phrase[:100] or text * (label != "fact"), quote, message, future)
+    if not phrase and KINDS[label] in ("task", "event") and find_days(text, day, future=future):
+        phrase = text
+    when = _when(phrase[:100], quote, message, future)
     if when and label == "fact" and not when.relative:  # a birthday does not happen once
         when = None
-    if when and (named := find_days(text, day, future=future or when.first > day)):
-        text = anchored(text, named)
+    if named := find_days(text, day, future=future or bool(when and when.first > day)):
+        # Other words that look like a day may be a habit or a length of time: "before Monday", "two in five years".
+        meant = [n for n in named if (when and when.first <= n.first <= when.last) or _FROM_TODAY.search(text, *n.span)]
+        text = anchored(text, meant)
     elif when and not task and label != "state":
         span = {"day": f"{when.first}", "month": f"{when.first:%Y-%m}", "year": f"{when.first:%Y}"}
         sentence = text.rstrip(".。")

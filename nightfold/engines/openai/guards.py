@@ -1,5 +1,6 @@
 """Checks a model's words against what was said."""
 
+import calendar
 import re
 from collections import Counter
 from collections.abc import Hashable, Iterable, Iterator
@@ -19,6 +20,7 @@ from nightfold.redact import redact
 LONGEST_TEXT = 600
 STEM = 5  # letters that a name keeps when it is inflected
 
+_CALENDAR = frozenset(name.lower() for name in [*calendar.day_name, *calendar.month_name])
 _NUMBER = re.compile(r"\d+(?:[.,'’]\d+| \d{3}\b)*(?:k\b)?", re.IGNORECASE)
 _INNER_WORD = re.compile(r"(?<=[^.!?:…\s])(?<!: )(?:\s+[(\"“«]?|[-/])(?=([^\W\d_]{2,}))")
 _OPENING = re.compile(r"(?:^|[.!?:…]\s+)[(\"“«]?([^\W\d_]{2,}+)(?!['’]t)(?=[\s'’]?(\w*))")
@@ -60,7 +62,11 @@ def terms(text: str) -> set[str | float]:
 
 def stems(text: str) -> list[set[str | float]]:
     """For each word, the terms of which any one vouches for it. Its last letter may be an ending."""
-    return [{word[:STEM], word[: max(3, len(word) - 1)][:STEM]} for word in words(text) if not word.isdigit()]
+
+    def shortest(word: str) -> int:
+        return 3 if word.removesuffix("s") in _CALENDAR else max(3, len(word) - 1)  # people write "tue" and "jan"
+
+    return [{word[:STEM], word[: shortest(word)][:STEM]} for word in words(text) if not word.isdigit()]
 
 
 def particulars(text: str) -> list[set[str | float]]:

@@ -7,6 +7,7 @@ from typing import cast
 from nightfold.engines.openai.guards import is_sound, particulars, terms
 from nightfold.engines.openai.prompts import Answer, Prompt
 from nightfold.language.phrases import words
+from nightfold.language.voice import as_sentence
 from nightfold.model import USER, Link, Observation, Relation, Resolution, Weight
 from nightfold.reconcile.digest import shorten
 from nightfold.reconcile.fold import KINDS
@@ -97,7 +98,7 @@ def _resolution(o: Observation, fields: Sequence[str], numbered: dict[str, Obser
     return Resolution(
         o.id,
         tuple(links),
-        amended=text if is_sound(text) and all(need & vouched for need in particulars(text)) else "",
+        amended=as_sentence(text) if is_sound(text) and all(need & vouched for need in particulars(text)) else "",
         subject=USER if who.lower() in (USER, "u") else who.partition("/")[0],
         workstream=options.get("in", ""),
         closes="closes" in options,
