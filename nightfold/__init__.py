@@ -38,7 +38,8 @@ _MODULES = {
     "api.admin": ["Admin"],
     "api.async_memory": ["AsyncMemory"],
     "api.memory": ["Memory"],
-    "forget.erase": ["Erasure", "Receipt"],
+    "forget.preview": ["Erasure"],
+    "forget.whole_user": ["Receipt"],
     "ingest.chat": ["Added"],
     "query.notes": ["Change", "Match", "Patch"],
     "query.provenance": ["Provenance"],
@@ -53,7 +54,8 @@ if TYPE_CHECKING:
     from nightfold.api.admin import Admin
     from nightfold.api.async_memory import AsyncMemory
     from nightfold.api.memory import Memory
-    from nightfold.forget.erase import Erasure, Receipt
+    from nightfold.forget.preview import Erasure
+    from nightfold.forget.whole_user import Receipt
     from nightfold.ingest.chat import Added
     from nightfold.query.notes import Change, Match, Patch
     from nightfold.query.provenance import Provenance

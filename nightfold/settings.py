@@ -86,6 +86,7 @@ class Settings(BaseSettings):
     attempts: PositiveInt = 4
     retry_seconds: int = Field(300, ge=0)
     lag_hours: PositiveInt = 26
+    forget_days: int = Field(7, ge=0)
     backlog: int = Field(14, ge=0)
     gather_seconds: int = Field(600, ge=0)
     webhook: str | None = None

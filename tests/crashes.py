@@ -15,7 +15,8 @@ from scripted import Scripted, rebuild
 
 from nightfold.admin.doctor import examine
 from nightfold.consolidate.run import consolidate
-from nightfold.forget.erase import Selection, forget
+from nightfold.forget.erase import forget
+from nightfold.forget.plan import Selection
 from nightfold.ingest.formats.items import Answers
 from nightfold.ingest.importer import import_path
 from nightfold.storage.home import Home

@@ -1,7 +1,8 @@
 import pytest
 
 from nightfold import Memory
-from nightfold.forget import erase as forget
+from nightfold.forget.erase import forget
+from nightfold.forget.plan import Selection
 from nightfold.ingest.formats.files import EXPORT_MARK
 
 
@@ -44,7 +45,7 @@ def test_another_users_export_is_not_overwritten(out, cli, say):
 
 def test_a_forgotten_day_leaves_the_export(out, cli):
     cli("export", "ada", out)
-    forget.forget(Memory("ada").user, forget.Selection(conversations=["2025-03-01"]))
+    forget(Memory("ada").user, Selection(conversations=["2025-03-01"]))
     cli("export", "ada", out)
     assert not any("Oslo" in file.read_text() for file in out.rglob("*.md"))
 

@@ -15,7 +15,9 @@ from nightfold.admin import users
 from nightfold.admin.doctor import examine
 from nightfold.admin.status import status
 from nightfold.api.corrections import correct
-from nightfold.forget.erase import Selection, forget, forget_all
+from nightfold.forget.erase import forget
+from nightfold.forget.plan import Selection
+from nightfold.forget.whole_user import forget_all
 from nightfold.language.phrases import Phrase, blank, mentions
 from nightfold.query.search import corpus
 
@@ -258,7 +260,8 @@ def test_a_fact_goes_from_what_the_assistant_said_of_it_in_other_words(say, run,
 )
 def test_a_request_also_covers_later_echoes_of_the_value(say, run, cli, home, said, value):
     say("2026-05-01", f"{said} {{about=details}}")
-    say("2026-05-02", f"I gave the shop {value}. They open on 3 March 2026.", "assistant")
+    say("2026-05-02", f"I gave the shop {value}.", "assistant")
+    say("2026-05-02", "They open on 3 March 2026.", "assistant")
     say("2026-05-03", "Forget them. {kind=forget; about=details}")
     run()
     memory = Memory("ada")
@@ -274,12 +277,11 @@ def test_forgetting_the_word_memory_leaves_what_was_told_directly(memory, cli):
     assert "Nothing stored matches" in cli("forget", "ada", "--text", "memory", "--yes").output
 
 
-def test_another_fact_that_names_a_hidden_thing_leaves_the_notes_and_is_not_erased(memory, cli, run, say):
-    say("2026-04-20", "Rows in Bergen harbour. {about=rowing}")
+def test_an_erased_message_stays_gone_under_other_ids(memory, cli, run, log, home):
+    cli("forget", "ada", "--fact", memory.facts()[0].id, "--yes")
+    log.write_text(
+        log.read_text().replace('"conversation": "', '"conversation": "copy-').replace('"id": "', '"id": "c')
+    )
+    assert "forgotten" in cli("import", log).output
     run()
-    say("2026-05-01", "Forget where I live. {kind=forget; about=Bergen; topic=city}")
-    run()
-    assert "Rows" not in "".join(notes(memory.path).values())
-    assert ("Rows in Bergen harbour.", "current") not in told(memory)
-    cli("forget", "ada", "--requested", "--yes")
-    assert ("Rows in Bergen harbour.", "current") in told(memory)
+    assert places_holding("bergen", home.path) == set()

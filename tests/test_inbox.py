@@ -1,13 +1,14 @@
 import json
 import shutil
 from concurrent.futures import ThreadPoolExecutor
+from datetime import UTC, datetime
 
 import pytest
 from importing import FIXTURES, native, texts, write
 
 from nightfold.admin.users import configure
 from nightfold.errors import UnknownUserError
-from nightfold.forget.erase import forget_all
+from nightfold.forget.whole_user import forget_all
 from nightfold.ingest.inbox import InboxSummary, failures, import_inbox, waiting
 
 
@@ -80,6 +81,18 @@ def test_an_erased_user_does_not_come_back_from_old_files_or_from_a_log_that_gro
         home.user("ada")
     configure(home, "ada", name="Another Ada")
     assert waiting(home) == []
+
+
+@pytest.mark.parametrize("folder", ["", "ada"])
+def test_a_renamed_log_brings_back_only_what_was_said_after_an_erasure(home, folder):
+    log = write(home.inbox / folder / "app.jsonl", native("Old."))
+    import_inbox(home)
+    forget_all(home.user("ada"))
+    log = log.rename(log.with_name("app.1.jsonl"))
+    assert (import_inbox(home), home.keys()) == (InboxSummary(files=1), [])
+    write(log, native("Old."), native("New.", time=datetime.now(UTC).isoformat()))
+    import_inbox(home)
+    assert texts(home) == ["New."]
 
 
 def test_prune_deletes_only_files_that_are_wholly_stored(cli, home, tmp_path):

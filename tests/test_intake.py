@@ -4,7 +4,8 @@ from datetime import date
 import pytest
 from importing import native, stored, texts
 
-from nightfold.forget.erase import Selection, forget
+from nightfold.forget.erase import forget
+from nightfold.forget.plan import Selection
 from nightfold.ingest.intake import Intake
 from nightfold.log import Line
 from nightfold.settings import UserSettings

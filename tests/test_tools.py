@@ -14,7 +14,9 @@ from repos import git, notes
 from nightfold import Memory, tools
 from nightfold.admin.export import export
 from nightfold.api import corrections
-from nightfold.forget import erase as forget
+from nightfold.forget.erase import forget
+from nightfold.forget.plan import Selection
+from nightfold.forget.whole_user import forget_all
 
 HOME = "knowledge/facts/home.md"
 
@@ -177,12 +179,12 @@ def test_no_read_shows_what_the_user_asked_to_forget(memory, use, say, run, tmp_
 
 def test_a_reader_follows_forgetting_and_a_lost_index(memory, use):
     assert "Bergen" in use("context")
-    forget.forget(memory.user, forget.Selection(phrases=["Bergen"]))
+    forget(memory.user, Selection(phrases=["Bergen"]))
     assert "Bergen" not in str([use("context"), use("history"), use("read", path=HOME)])
     memory.user.index.unlink()
     assert "passport" in use("context")
     assert "Oslo" in use("read", path=HOME)
-    forget.forget_all(memory.user)
+    forget_all(memory.user)
     assert "erased" in use("context", works=False)
 
 

@@ -58,9 +58,9 @@ def _pages(view: View, budget: int) -> Iterator[tuple[str, str]]:
     for day in view.index.days():
         lines = []
         for recap in view.index.recaps(day, view.hidden):
-            heading = view.masked(f"{recap.digest.source.channel}: {recap.title}")
+            heading = f"{view.hidden.masked(recap.digest.source.channel, recap.digest.start)}: {recap.title}"
             lines += ["", f"## {recap.digest.start:%H:%M} {escape(heading)}"]
             told = [f"{label}: {line}" for label, found in recap.lines.items() for line in found]
-            lines += [f"- {escape(line)}" for line in told if not view.hidden.covers(line)]
+            lines += [f"- {escape(line)}" for line in told]
         if lines:
             yield f"memory/{day}.md", "\n".join([f"# {day:%A} {day}", *lines, ""])

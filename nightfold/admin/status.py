@@ -8,6 +8,8 @@ from datetime import UTC, date, datetime
 from nightfold.consolidate.scope import backlog
 from nightfold.ingest import inbox
 from nightfold.ingest.sources.reading import source_failure
+from nightfold.model import FORGOTTEN
+from nightfold.query.view import View
 from nightfold.storage.home import Home, User
 from nightfold.storage.index import Index
 
@@ -20,6 +22,9 @@ class Request:
     day: date
     age_days: int
     text: str
+    facts: int  # that it found
+    messages: int  # besides its own and the reply to it
+    overdue: bool
 
 
 @dataclass
@@ -30,7 +35,7 @@ class UserStatus:
     facts: int = 0
     last_day: date | None = None
     pending: list[date] = field(default_factory=list)
-    state: str = "ok"  # or pending, capped, failing, parked
+    state: str = "ok"  # or pending, overdue (a request to forget), capped, failing, parked
     cause: str | None = None
     attempts: int = 0
     retry_at: datetime | None = None
@@ -72,10 +77,25 @@ def user_status(user: User, pending: list[date]) -> UserStatus:
         found.state, found.cause = "parked", f"their store cannot be read ({error}); restore it from a backup"
     with suppress(sqlite3.DatabaseError), Index(user.index, create=False) as index:
         found.facts, found.last_day = index.count_current(), index.latest_day()
-        today = datetime.now(UTC).date()
-        asked = [o for o in index.observations_withheld("hidden") if o.kind == "forget"]
-        found.forget_requests = [Request(o.id, o.day, max(0, (today - o.day).days), o.quote) for o in asked]
+        found.forget_requests = _requests(user, index) if index.forget_requests else []
+    if not found.cause and any(request.overdue for request in found.forget_requests):
+        found.state = "overdue"
     return found
+
+
+def _requests(user: User, index: Index) -> list[Request]:
+    today, limit, listed = datetime.now(UTC).date(), user.home.settings.forget_days, []
+    with user.store() as store:
+        hidden = View(store, index, today, None).hidden
+        # One that was erased is listed again only when a late log has brought more of its topic.
+        standing = [request for request in hidden.requests if request.quote or request.facts]
+        messages = store.messages() if standing else []
+    for request in standing:
+        own, day = hidden.by([request.id]), request.time.date()
+        count = sum(m.time <= request.time and m.key != request.message and own.hides(m) for m in messages)
+        age = max(0, (today - day).days)
+        listed.append(Request(request.id, day, age, request.quote or FORGOTTEN, request.facts, count, age > limit))
+    return listed
 
 
 def status(home: Home, user: User | None = None) -> Status:
@@ -90,11 +110,13 @@ def status(home: Home, user: User | None = None) -> Status:
     )
     source = f"{unread.cause} (key {unread.key})" if (unread := source_failure(home)) else None
     failing = sum(found.state in ("failing", "parked") for found in users)
+    overdue = sum(request.overdue for found in users for request in found.forget_requests)
     problems = {
         f"the engine is halted: {halted}": halted,
         f"{failing} of {len(users)} users failed": failing,
         f"{len(failed)} inbox files could not be read in full": failed,
         "the source could not be read in full": source,
+        f"{overdue} requests to forget have waited for over {home.settings.forget_days} days": overdue,
         f"work has waited for {lag:.0f} hours": lag > home.settings.lag_hours,
     }
     waiting, listed = len(inbox.waiting(home)), [problem for problem, present in problems.items() if present]

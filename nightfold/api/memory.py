@@ -25,7 +25,8 @@ if TYPE_CHECKING:
     from nightfold.admin.export import Exported
     from nightfold.admin.run import RunResult
     from nightfold.admin.users import Changes
-    from nightfold.forget.erase import Erasure, Receipt
+    from nightfold.forget.preview import Erasure
+    from nightfold.forget.whole_user import Receipt
     from nightfold.ingest.chat import Added, Messages
     from nightfold.query.search.searcher import Searcher
     from nightfold.settings import UserSettings
@@ -95,7 +96,8 @@ class Memory:
 
         Returns what goes. Nothing does when `confirm` is False, or is a function that is shown this and declines.
         """
-        from nightfold.forget.erase import Selection, forget
+        from nightfold.forget.erase import forget
+        from nightfold.forget.plan import Selection
 
         if not (fact or text or conversation or requested):
             raise InputError("name a fact, a text or a conversation to forget")
@@ -104,7 +106,7 @@ class Memory:
 
     def forget_all(self, *, confirm: bool | Callable[[Receipt], bool] = True) -> Receipt:
         """Erases the user: memory, messages, settings and tokens. `confirm` is as for `forget`."""
-        from nightfold.forget.erase import forget_all
+        from nightfold.forget.whole_user import forget_all
 
         receipt = _confirmed(partial(forget_all, self.user), confirm)
         self.close()
@@ -193,7 +195,7 @@ class Memory:
         """The user's own topics, with their descriptions."""
         with self.reader.view() as view:
             own = view.store.settings.buckets
-            return {key: view.masked(about) for key, about in own.items() if not view.hidden.covers(key)}
+            return {key: view.hidden.masked(about) for key, about in own.items() if not view.hidden.identifies(key)}
 
     def just_told(self) -> list[Message]:
         """What `remember` was given, and no run has made a fact of yet."""

@@ -171,9 +171,8 @@ class _Pass:
         def bearing(entity: Entity) -> tuple[bool, bool, int]:
             return said.isdisjoint(words(" ".join(entity.names))), entity.name not in shown, entity.closeness
 
-        hidden = self.index.hidden()
-        entities = [e for e in reversed(people.named) if not hidden.covers(" ".join(e.names))]
-        workstreams = [w.name for w in self.index.latest_workstreams(MOST_WORKSTREAMS) if not hidden.covers(w.name)]
+        entities = people.named[::-1]
+        workstreams = [w.name for w in self.index.latest_workstreams(MOST_WORKSTREAMS)]
         return WorkingSet(new, known, nearest, exchanges, sorted(entities, key=bearing)[:MOST_PEOPLE], workstreams)
 
 

@@ -28,12 +28,11 @@ def fold_facts(
 ) -> PlacedFacts:
     """Without `bucket_of`, a fact stays in the bucket that the index has it in."""
     known = {o.id: o for o in observations}
-    folded = fold(observations, index.verdicts(known), people, today, index.keeping())
-    shown = index.hidden().shown(folded.facts)
-    workstreams = index.workstreams({slug(fact.workstream) for fact in shown if fact.workstream})
+    folded = fold(observations, index.verdicts(known), people, today, index.keeping(), index.hidden().requested)
+    workstreams = index.workstreams({slug(fact.workstream) for fact in folded.facts if fact.workstream})
     stored, stored_at = {fact.id: fact for fact in index.facts(known)}, index.placements(known)
     facts, placements = [], {}
-    for fact in shown:
+    for fact in folded.facts:
         old, entity = stored.get(fact.id), people.of(known[fact.id])
         workstream = workstreams.get(slug(fact.workstream)) if fact.workstream else None
         fact = replace(fact, bucket=bucket_of(fact) if bucket_of else old.bucket if old else None)

@@ -13,6 +13,7 @@ from nightfold.model import USER, Digest, Fact, Link, Observation, Verdict
 from nightfold.notes.layout import RepoSettings, workstream_note
 from nightfold.reconcile.fold import FINDINGS
 from nightfold.reconcile.people import People, slug
+from nightfold.reconcile.requests import forget_request
 from nightfold.storage.index import Index
 
 MIN_BUCKET_SCORE = 0.45 * UNIT
@@ -41,6 +42,7 @@ class Projection:
         self._unfolded: set[str] = set()
         self._workstreams: set[str] = set()  # whose observations changed
         self._others_changed = False
+        self._first_changed = date.max  # requests to forget from that day on may take in something else now
 
     def take_change(self) -> Change:
         change, self._change = self._change, Change()
@@ -64,6 +66,7 @@ class Projection:
         self._unfolded |= index.linked(changed)
         self._change.arrived |= changed
         self._change.days.add(day)
+        self._first_changed = min(self._first_changed, day)
         index.put_day(day, observations, {o.id: self._encode(o.amended or o.text) for o in fresh}, digests)
 
         stored, wanted = _by_later(index.verdicts(o.id for o in observations)), _by_later(verdicts)
@@ -87,6 +90,8 @@ class Projection:
         index, seeds, self._unfolded = self.index, self._unfolded, set()
         index.clock = clock = max(clock, index.clock)
         hidden, keeping = index.hidden(), index.keeping()
+        if self._update_requests():
+            seeds.update(index.observation_ids())
         self._refold([*seeds, *index.expiring(clock), *self._meet(), *self._update_workstreams()])
         if index.keeping() != keeping:
             self._refold(index.observation_ids("finding"))
@@ -95,6 +100,20 @@ class Projection:
             self._update_workstreams()
             self._refold(index.observation_ids())
             self._change.everything = True
+
+    def _update_requests(self) -> bool:
+        """Tells whether they differ now."""
+        index, first, self._first_changed = self.index, self._first_changed, date.max
+        before, asking = index.forget_requests, index.standing_requests()
+        known = {request.id: request for request in before if request.time.date() < first}
+        if stale := [o for o in asking if o.id not in known]:
+            observations = [o for o in index.observations() if o.day <= stale[-1].day]
+            verdicts = index.verdicts(o.id for o in observations)
+            known |= {o.id: forget_request(o, observations, verdicts) for o in stale}
+        if (after := tuple(known[o.id] for o in asking)) == before:
+            return False
+        index.forget_requests, self._others_changed = after, True
+        return True
 
     def _meet(self) -> list[str]:
         """Learns who is who. Returns the observations that may now be about somebody else."""

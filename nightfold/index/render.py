@@ -108,9 +108,8 @@ class Renderer:
         if special and note in notes.entities:
             sections = entity_sections(notes, note, facts, self._workstreams_with(note))
         elif special:
-            hidden, reports = index.hidden(), index.reports_on(notes.workstreams[note].slug, MOST_REPORTS)
-            shown = [o for o in reports if not any(hidden.covers(o.text, source.key) for source in o.sources)]
-            sections = workstream_sections(notes, note, facts, shown)
+            reports = index.reports_on(notes.workstreams[note].slug, MOST_REPORTS)
+            sections = workstream_sections(notes, note, facts, reports)
         return notes.render(note, path, facts, pages, sections)
 
     def _workstreams_with(self, note: str) -> list[str]:
@@ -129,7 +128,7 @@ class Renderer:
         for day in days:
             observations, recaps = index.observations_on(day), index.recaps(day, hidden)
             verdicts = index.verdicts(o.id for o in observations if not o.targets)
-            pages = {journal.path_of(day): journal.write(observations, verdicts, [recap.digest for recap in recaps])}
+            pages = {journal.path_of(day): journal.write(observations, verdicts, index.digests(day))}
             if recaps:
                 pages |= dict(render_digests(day, recaps)) | {daily_path(day): render_daily(day, recaps)}
                 index.put_day_title(day, max(recaps, key=lambda recap: recap.importance).title)

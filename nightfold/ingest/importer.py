@@ -6,8 +6,10 @@ from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
-from datetime import date
+from datetime import date, datetime
+from functools import cache
 from pathlib import Path
+from zoneinfo import ZoneInfo
 
 from nightfold.errors import InputError, UnknownUserError
 from nightfold.ingest.formats.catalogue import FORMATS, WITHOUT_OWNER, format_of, mapped_format_of, reader
@@ -27,6 +29,7 @@ from nightfold.ingest.formats.items import (
 from nightfold.ingest.intake import Intake
 from nightfold.log import Line
 from nightfold.settings import UserSettings
+from nightfold.storage.erasure import erased_until
 from nightfold.storage.home import Home
 
 BATCH = 4_000_000  # bytes of one user's lines in a transaction
@@ -36,6 +39,7 @@ NOBODY = "nobody"  # as --me: the owner does not speak in this chat
 
 _EMPTY, _OTHER = Skip("empty files"), Skip("files that are not logs")
 _LOG_SUFFIXES = ".json", ".jsonl", ".ndjson", ".csv", ".tsv", ".txt"
+_FORGOTTEN = "messages that were forgotten"
 _NOT_UTF8 = "it is not UTF-8; save it as UTF-8"
 _SPEECH = re.compile(r'"(?:role|text|content)"\s*:')
 
@@ -84,12 +88,13 @@ def import_path(
     *,
     done: Collection[Path] = (),
     starts: Mapping[Path, int] | None = None,
+    unattended: bool = False,
 ) -> Outcome:
     """Bad input is reported and never raised. `advance` is told the bytes read so far.
 
     The files in `done` are left out, and so are the first bytes of a log in `starts`.
     """
-    job = Import(home, path.absolute(), answers, advance)
+    job = Import(home, path.absolute(), answers, advance, unattended=unattended)
     for file in job.files():
         if file.path not in done:
             job.read(file, (starts or {}).get(file.path, 0))
@@ -99,8 +104,15 @@ def import_path(
 
 class Import:
     def __init__(
-        self, home: Home, path: Path, answers: Answers, advance: Callable[[int], None] = lambda _: None
+        self,
+        home: Home,
+        path: Path,
+        answers: Answers,
+        advance: Callable[[int], None] = lambda _: None,
+        *,
+        unattended: bool = False,
     ) -> None:
+        """An `unattended` import leaves out what a user said before they were erased: old logs get read again."""
         kept = settings_of(home, answers.user)
         self.answers = replace(answers, me=answers.me or kept.me, date_order=answers.date_order or kept.date_order)
         self.home, self.path, self.advance = home, path, advance
@@ -113,6 +125,7 @@ class Import:
         self.conversations: set[int] = set()
         self.held = self.passed = 0
         self.owner_known: dict[str, bool] = {}
+        self._erased_until = cache(lambda user: erased_until(home.by_key(home.opaque(user))) if unattended else None)
 
     def read(self, source: File, start: int = 0) -> None:
         report = self.report
@@ -229,6 +242,10 @@ class Import:
 
     def _hold(self, line: Line, name: str) -> None:
         user = (line.user or "").strip() or self.answers.user or ""
+        if (until := self._erased_until(user)) and _said_by(line, until):
+            self.report.messages += 1
+            self.report.skipped[_FORGOTTEN] += 1
+            return
         if not (intake := self.intakes.get(user)):
             intake = self.intakes[user] = Intake(self.home.user(user, create=True), zone=self.answers.timezone)
         if not (size := intake.hold(line, name)):
@@ -259,7 +276,7 @@ class Import:
             report.new += counts.new
             report.edited += counts.edited
             report.duplicates += counts.duplicates
-            report.skipped.update({WORDLESS.reason: counts.empty, "messages that were forgotten": counts.forgotten})
+            report.skipped.update({WORDLESS.reason: counts.empty, _FORGOTTEN: counts.forgotten})
         report.skipped = +report.skipped
         report.users, report.conversations = len(admitted), len(self.conversations)
         if dated := [counts for counts in admitted if counts.first <= counts.last]:
@@ -274,6 +291,11 @@ class Import:
 
 
 _WHOSE = "does not say whose memory it is for; pass --user, or put the file in inbox/<user>/"
+
+
+def _said_by(line: Line, until: datetime) -> bool:
+    zone = ZoneInfo(line.timezone) if line.timezone else until.tzinfo
+    return line.time.replace(tzinfo=line.time.tzinfo or zone) <= until
 
 
 def _cause(error: Exception) -> str:

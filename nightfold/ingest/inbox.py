@@ -1,7 +1,7 @@
 """Imports what is dropped in `inbox/` or `inbox/<user>/`, and remembers how that went.
 
 A drop is a file, or a folder inside a user's folder. Its name and the cause of its failure are users' words, so the
-record of them stays in the inbox. That also keeps an old file from coming back after its user is erased.
+record of them stays in the inbox. Nothing that was said before a user was erased is taken from it again.
 """
 
 import hashlib
@@ -94,10 +94,9 @@ class _Drop:
                 ends[key] = end
         answers = replace(answers, user=self.user or answers.user)
         starts = {self.files[key]: size for key, (size, _) in ends.items()}
+        finished = {self.files[key] for key in done}
         try:
-            outcome = import_path(
-                self.home, self.path, answers, advance, done={self.files[k] for k in done}, starts=starts
-            )
+            outcome = import_path(self.home, self.path, answers, advance, done=finished, starts=starts, unattended=True)
         except (NightfoldError, UnicodeError, OSError, sqlite3.Error) as error:
             # One user's trouble stops nobody else. It is not the file's fault, so the drop goes on waiting.
             self.seen.cause = f"it could not be stored: {error}"

@@ -13,7 +13,7 @@ from zoneinfo import ZoneInfo
 import msgspec
 from msgspec.structs import replace
 
-from nightfold.language.phrases import Phrase, blank
+from nightfold.language.phrases import Phrase, blank, marked_spans
 from nightfold.log import Carried, Line
 from nightfold.model import BLOCK_CLOSE, BLOCK_OPEN, Message, Role, short_hash
 from nightfold.reconcile.episodes import CONTEXT, REACH, context
@@ -92,6 +92,11 @@ def key_of(conversation: str, message_id: str) -> str:
 def wording_of(text: str) -> str:
     """What may be hashed of a text. Digits are left out too, or a short secret could be found by trial."""
     return _DIGITS.sub("", redact(text))
+
+
+def mark_of(message: Message) -> str:
+    """With its time, it tells an erased message that comes again under other ids."""
+    return short_hash(message.time.timestamp(), wording_of(message.text), length=4)
 
 
 def local_time(time: datetime, zone_name: str | None, settings: UserSettings) -> datetime:
@@ -177,6 +182,7 @@ class _Batch:
     def __init__(self, store: Store, admitted: Admitted) -> None:
         self.store, self.admitted, self.settings = store, admitted, store.settings
         self.marks, self.closed, self.edited = store.forgotten, store.forgotten_conversations, store.edited
+        self.erased, self.erased_until = store.forgotten_messages, store.forgotten_until
         self.days: set[date] = set()
 
     def close(self) -> None:
@@ -189,8 +195,9 @@ class _Batch:
         said = sorted(((self._message(draft), draft) for draft in drafts), key=lambda pair: pair[0].time)
         days = [message.day for message, _ in said]
         self.admitted.first, self.admitted.last = min(self.admitted.first, *days), max(self.admitted.last, *days)
-        if self.closed and (until := self.closed.get(short_hash(conversation))):
-            said = [pair for pair in said if pair[0].time.timestamp() > until]
+        if self.closed or self.erased or self.erased_until:
+            until = max(self.erased_until, self.closed.get(short_hash(conversation), 0))
+            said = [pair for pair in said if pair[0].time.timestamp() > until and not self._was_erased(pair[0])]
             self.admitted.forgotten += len(drafts) - len(said)
         known = self.store.known_messages(message.key for message, _ in said)
         latest = self.store.last_active(conversation)
@@ -231,6 +238,10 @@ class _Batch:
         return Message(
             key, draft.conversation, name, time, draft.role, draft.text, draft.speaker, draft.channel, draft.project
         )
+
+    def _was_erased(self, message: Message) -> bool:
+        marks = self.erased.get(int(message.time.timestamp()))
+        return bool(marks and (mark_of(message) in marks or mark_of(self._blanked(message)) in marks))
 
     def _blanked(self, message: Message) -> Message:
         """Without the phrases that were forgotten after it was said."""
@@ -308,4 +319,4 @@ def _redacted(message: Message, previous: Message | None) -> Message:
 
 
 def _without(text: str, marks: Sequence[Phrase]) -> str:
-    return blank(text, (span for mark in marks for span in mark.spans(text)))
+    return blank(text, marked_spans(text, marks))

@@ -5,7 +5,8 @@ import hashlib
 import re
 import secrets
 import unicodedata
-from collections.abc import Iterable
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Iterator
 from datetime import datetime
 from itertools import accumulate, takewhile
 
@@ -13,6 +14,8 @@ from msgspec import Struct
 
 from nightfold.language.vocabulary import STOP_WORDS
 from nightfold.model import FORGOTTEN, Observation
+
+Span = tuple[int, int]
 
 UNSPACED = "\u0e00-\u0eff\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af"  # scripts that put no space between words
 # Accents, and the vowel signs of Hebrew, Arabic and the scripts of India, which `\w` leaves out.
@@ -53,28 +56,59 @@ class Phrase(Struct, frozen=True):
     @classmethod
     def of(cls, text: str, until: datetime | None = None) -> "Phrase":
         salt, found = secrets.token_hex(8), words(text)
-        return cls(salt, sum(map(len, found)), _hash(salt, found), until)
+        return cls(salt, sum(map(len, found)), _hash(salt, _spelling(found)), until)
 
-    def spans(self, text: str) -> list[tuple[int, int]]:
-        found = list(_WORD.finditer(text))
-        folded = [plain(word[0]) for word in found]
-        starts = list(accumulate(map(len, folded), initial=0))
-        word_at = {start: n for n, start in enumerate(starts)}
-        runs = ((n, word_at.get(start + self.length, 0)) for n, start in enumerate(starts))
-        matches = ((n, end) for n, end in runs if end > n and _hash(self.salt, folded[n:end]) == self.hash)
-        return [(found[n].start(), found[end - 1].end()) for n, end in matches]
+    def spans(self, text: str) -> list[Span]:
+        return marked_spans(text, [self])
 
 
-def _hash(salt: str, found: list[str]) -> str:
-    spelling = joined if len(joined := "".join(found)) >= JOINED else " ".join(found)
+class Phrases:
+    """The same match as `Phrase`, for phrases whose words are at hand. Many cost little more than one."""
+
+    def __init__(self, phrases: Iterable[str]) -> None:
+        found = [spelled for phrase in phrases if (spelled := words(phrase))]
+        self._spellings, self._lengths = set(map(_spelling, found)), {sum(map(len, spelled)) for spelled in found}
+
+    def spans(self, text: str) -> list[Span]:
+        return [span for _, spelling, span in _runs(text, self._lengths) if spelling in self._spellings]
+
+    def occur_in(self, text: str) -> bool:
+        return any(spelling in self._spellings for _, spelling, _ in _runs(text, self._lengths))
+
+
+def marked_spans(text: str, marks: Iterable[Phrase]) -> list[Span]:
+    by_length = defaultdict(list)
+    for mark in marks:
+        by_length[mark.length].append(mark)
+    return [
+        span
+        for length, spelling, span in _runs(text, by_length)
+        if any(_hash(mark.salt, spelling) == mark.hash for mark in by_length[length])
+    ]
+
+
+def _runs(text: str, lengths: Collection[int]) -> Iterator[tuple[int, str, Span]]:
+    """Each run of whole words that has one of these numbers of letters and digits, with its spelling and place."""
+    found = list(_WORD.finditer(text)) if lengths else []
+    folded = [plain(word[0]) for word in found]
+    starts = list(accumulate(map(len, folded), initial=0))
+    word_at = {start: n for n, start in enumerate(starts)}
+    for length in lengths:
+        for n, start in enumerate(starts):
+            if (end := word_at.get(start + length, 0)) > n:
+                yield length, _spelling(folded[n:end]), (found[n].start(), found[end - 1].end())
+
+
+def _spelling(found: list[str]) -> str:
+    return joined if len(joined := "".join(found)) >= JOINED else " ".join(found)
+
+
+def _hash(salt: str, spelling: str) -> str:
     return hashlib.blake2b(f"{salt} {spelling}".encode(), digest_size=8).hexdigest()
 
 
 def mentions(text: str, phrases: Iterable[str]) -> bool:
-    """The same match as `Phrase`, for phrases whose words are at hand."""
-    wanted = list(phrases)
-    letters = "".join(words(text)) if wanted else ""
-    return any("".join(words(phrase)) in letters and Phrase.of(phrase).spans(text) for phrase in wanted)
+    return Phrases(phrases).occur_in(text)
 
 
 def particulars(said: Observation) -> list[str]:
@@ -87,7 +121,7 @@ def particulars(said: Observation) -> list[str]:
     return [text for text in found if len("".join(words(text))) >= JOINED and not _DATED.search(text)]
 
 
-def blank(text: str, spans: Iterable[tuple[int, int]]) -> str:
+def blank(text: str, spans: Iterable[Span]) -> str:
     kept, position = "", 0
     for start, end in sorted(spans):
         if start >= position:

@@ -37,13 +37,15 @@ class Recap:
     title: str  # what happened
     importance: float
     keywords: tuple[str, ...]
+    conversation: str
+    speakers: tuple[str, ...]
     lines: dict[str, list[str]]  # by label
 
     @classmethod
     def of(cls, digest: Digest, observations: Mapping[str, Observation], hidden: HiddenFacts) -> "Recap":
         lines: dict[str, list[str]] = {label: [] for label in _LABELS}
         listed = [observations[name] for name in digest.observations]
-        shown = [o for o in listed if _may_show(o, hidden)]
+        shown = [o for o in listed if o.text and o.id not in hidden.observations]
         for o in shown:
             booked = o.author == "assistant" and o.kind == "event"
             lines["Work done" if booked else "Settled" if o.retracts else _LABEL_OF.get(o.kind, "Learned")].append(
@@ -52,7 +54,12 @@ class Recap:
         main = max((o for o in shown if o.kind != "summary"), key=importance, default=None)
         titles = [*lines["About"], *([main.text] if main else [])]
         told = {o.sources[0].key for o in listed}
-        for remark in (remark for remark in digest.remarks if not hidden.covers(remark.text, remark.key)):
+        # Keywords and remarks are taken from any of its messages, the assistant's replies to a hidden one too.
+        quoted = " ".join([*digest.keywords, *(remark.text for remark in digest.remarks)])
+        names = [digest.source.conversation, *digest.speakers]
+        masked = [hidden.masked(name, digest.start) for name in names]
+        secret = told & hidden.messages or masked != names or hidden.hides_text(quoted, digest.start)
+        for remark in () if secret else digest.remarks:
             if remark.kind == "gist" and not lines["About"] and remark.key not in told:
                 lines["About"].append(f"“{remark.text}”")
             elif remark.kind == "unanswered":
@@ -64,13 +71,13 @@ class Recap:
         if lines["Identifiers"]:
             lines["Identifiers"] = [", ".join(lines["Identifiers"])]
         title = next(iter([*titles, *lines["About"], *lines["Heartbeat found"]]), "Conversation")
-        secret = told & hidden.messages or any(hidden.covers(word) for word in digest.keywords)
-        masked = {word for phrase in hidden.phrases for word in phrase.lower().split()}
         return cls(
             digest,
             _as_title(title),
             importance(main) if main else -2,
-            () if secret else tuple(word for word in digest.keywords if word not in masked),
+            () if secret else digest.keywords,
+            masked[0],
+            tuple(dict.fromkeys(masked[1:])),
             {label: list(dict.fromkeys(found)) for label, found in lines.items() if found},
         )
 
@@ -93,11 +100,6 @@ def _as_title(text: str) -> str:
     return f"{title}”" if title.count("“") > title.count("”") else title
 
 
-def _may_show(o: Observation, hidden: HiddenFacts) -> bool:
-    retells = o.kind in ("summary", "work", "finding") and any(source.key in hidden.messages for source in o.sources)
-    return bool(o.text) and o.id not in hidden.observations and not retells and not hidden.covers(o.text)
-
-
 def render_digests(day: date, recaps: Sequence[Recap]) -> Iterator[tuple[str, str]]:
     channels = defaultdict(list)
     for recap in recaps:
@@ -107,10 +109,10 @@ def render_digests(day: date, recaps: Sequence[Recap]) -> Iterator[tuple[str, st
         for recap in found:
             digest = recap.digest
             times = "–".join(dict.fromkeys(f"{time:%H:%M}" for time in (digest.start, digest.end)))
-            company = f", with {escape(', '.join(digest.speakers))}" if digest.speakers else ""
+            company = f", with {escape(', '.join(recap.speakers))}" if recap.speakers else ""
             count = "1 message" if digest.messages == 1 else f"{digest.messages} messages"
             sections[f"{times} {escape(recap.title)}"] += [
-                f"- Conversation: {escape(digest.source.conversation)} ({count}{company})",
+                f"- Conversation: {escape(recap.conversation)} ({count}{company})",
                 *(f"- {label}: {escape(line)}" for label, line in recap.details()),
             ]
         channel = found[0].digest.source.channel

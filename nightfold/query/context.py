@@ -74,9 +74,9 @@ def _lasting(view: View) -> tuple[list[Line], list[str]]:
     """Who the user is, and what lasts of the profile: lines by importance, and the order of their headings."""
     own, day = view.store.settings, view.index.profile_date
     known = {"Name": own.name, "Time zone": own.timezone, "Email": own.email}
-    identity = [f"{label}: {value}" for label, value in known.items() if value and not view.hidden.covers(value)]
+    identity = [f"{label}: {value}" for label, value in known.items() if value and not view.hidden.identifies(value)]
     identity += [f"Profile of lasting facts last changed {day}."] if day else []
-    entries = [entry for entry in view.index.profile if entry.section != FOCUS and not view.hidden.covers(entry.text)]
+    entries = [entry for entry in view.index.profile if entry.section != FOCUS]
     if view.stated:
         shown, stated = {fact for entry in entries for fact in entry.facts}, {o.id: o for o in view.stated}
         near = [fact for fact in view.updated(view.index.facts(shown)) if fact.status == "current"]
@@ -111,7 +111,7 @@ def _recap(view: View, conversation: str | None) -> list[Line]:
     recaps = list(_recaps(view, conversation.encode(errors="replace").decode()))
     if not recaps:
         return []
-    name, end = " ".join(view.masked(conversation).split()), recaps[0].digest.end
+    name, end = " ".join(recaps[0].conversation.split()), recaps[0].digest.end
     heading = f"## Conversation {name}, last active {end:%Y-%m-%d %H:%M}"
     columns = [
         dict.fromkeys(
@@ -119,7 +119,7 @@ def _recap(view: View, conversation: str | None) -> list[Line]:
             for recap in recaps
             for label in labels
             for line in recap.lines.get(label, ())
-            if not view.hidden.covers(line) and (recap is recaps[0] or not line.startswith("Unanswered"))
+            if recap is recaps[0] or not line.startswith("Unanswered")
         )
         for title, labels in _RECAP_LABELS.items()
     ]
@@ -132,6 +132,7 @@ def _recaps(view: View, conversation: str) -> Iterator[Recap]:
     days = sorted({message.day for message in tail}, reverse=True)[:RECAP_DAYS]
     stored = [recap for day in days for recap in _still_true(view, day, conversation)]
     unread = [message for message in tail if not stored or message.time > stored[0].digest.end]
+    unread = [message for message in unread if not view.hidden.hides(message)]
     for end in range(len(unread), 0, -STRETCH):
         if found := digest(unread[max(0, end - STRETCH) : end], ()):
             yield Recap.of(found, {}, view.hidden)

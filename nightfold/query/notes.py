@@ -80,37 +80,40 @@ class NoteReader:
     @cached_property
     def _traces(self) -> set[str]:
         """Old versions were written before the user asked to forget, and retell it in titles, aliases and prose."""
-        hidden = [o for o in self._view.index.observations_withheld("hidden") if o.kind != "forget"]
-        said = (
-            [message.text for message in self._view.store.messages_by_key(self._view.hidden.messages)] if hidden else []
-        )
+        view = self._view
+        hidden = [o for o in view.index.observations(view.hidden.requested) if o.kind != "forget"]
+        said = [message.text for message in view.store.messages_by_key(view.hidden.messages)]
         said += [text for o in hidden for text in (o.text, o.quote, o.about, *o.aliases, *o.nicknames)]
         return set(words(" ".join(said))) - STOP_WORDS
 
-    def _covered(self, text: str, *, old: bool) -> bool:
-        return self._view.hidden.covers(text) or bool(old and self._traces and self._traces.intersection(words(text)))
+    def _covered(self, text: str) -> bool:
+        """For what an old commit holds. The latest was rendered without all that is hidden."""
+        requests = self._view.hidden.requests
+        return any(r.is_named_in(text) for r in requests) or bool(requests and self._traces.intersection(words(text)))
 
-    def _texts(self, commit: str, paths: Sequence[str], *, old: bool) -> dict[str, str]:
+    def _texts(self, commit: str, paths: Sequence[str]) -> dict[str, str]:
         texts = {path: content.decode(errors="replace") for path, content in self._repo.read(commit, paths).items()}
-        if not self._view.hidden.messages:
+        if commit == self._head or not self._head or not self._view.hidden.requests:
             return texts
+        shown = {line for text in self._texts(self._head, paths).values() for line in text.split("\n")}
         return {
-            path: "\n".join(FORGOTTEN if self._covered(line, old=old) else line for line in text.split("\n"))
+            path: "\n".join(
+                FORGOTTEN if line not in shown and self._covered(line) else line for line in text.split("\n")
+            )
             for path, text in texts.items()
         }
 
     def _readable(self, path: str) -> bool:
         gone = not path.startswith(_BY_TIME) and not self._view.index.owner_of(path)
-        return bool(_NOTE.fullmatch(path)) and not self._covered(path.removesuffix(".md"), old=gone)
+        return bool(_NOTE.fullmatch(path)) and not (gone and self._covered(path.removesuffix(".md")))
 
     def paths(self, folder: str) -> list[str]:
         folder, known = _inside(folder), self._view.index.paths()
-        notes = [path for path in known if _under(path, folder) and _NOTE.fullmatch(path)]
-        return [path for path in notes if not self._covered(path, old=False)]
+        return [path for path in known if _under(path, folder) and _NOTE.fullmatch(path)]
 
     def read(self, path: str, commit: str | None) -> str:
         path, at = _inside(path), self._resolved(commit) if commit else self._head
-        found = self._texts(at, [path], old=at != self._head) if at and self._readable(path) else {}
+        found = self._texts(at, [path]) if at and self._readable(path) else {}
         if path not in found:
             raise UnknownNoteError(
                 f"no note {path!r}{' at that commit' * bool(commit)}; list the notes to see their paths"
@@ -134,7 +137,7 @@ class NoteReader:
         paths = [*(path for path in paths if not path.startswith(_BY_TIME)), *dated]
         matches = (
             Match(path, number, line[:LONGEST_MATCH])
-            for path, text in (self._texts(self._head, paths, old=False) if self._head else {}).items()
+            for path, text in (self._texts(self._head, paths) if self._head else {}).items()
             for number, line in enumerate(unescape(text).splitlines(), 1)
             if search(line)
         )
@@ -148,12 +151,14 @@ class NoteReader:
         bodies = (
             self._repo.raw("log", "--no-walk=unsorted", "--stdin", "-z", "--format=%b", feed=feed) if found else b""
         )
-        changes = []
+        changes, facts = [], {fact.text for fact in self._view.facts} if self._view.hidden.requests else set()
         for revision, body in zip(found, bodies.decode(errors="replace").split("\0"), strict=False):
             lines = [line for line in body.splitlines() if line and not line.startswith(("Day: ", "Run: "))]
             # The pipeline's subjects hold only counts.
-            subject = FORGOTTEN if not revision.day and self._covered(revision.subject, old=True) else revision.subject
-            details = [FORGOTTEN if self._covered(line, old=True) else line for line in lines]
+            subject = FORGOTTEN if not revision.day and self._covered(revision.subject) else revision.subject
+            details = [
+                FORGOTTEN if line.partition(": ")[2] not in facts and self._covered(line) else line for line in lines
+            ]
             changes.append(Change(revision.commit, revision.day, revision.run, subject, details))
         return changes
 
@@ -170,7 +175,7 @@ class NoteReader:
         paths = [
             found for found in self._repo.differing(before, after) if _under(found, path) and self._readable(found)
         ]
-        old, new = (self._texts(at, paths, old=True) for at in (before, after))
+        old, new = (self._texts(at, paths) for at in (before, after))
         patches = []
         for found in paths:
             was, now = (texts.get(found, "").splitlines(keepends=True) for texts in (old, new))

@@ -66,28 +66,28 @@ def explain(user: User, view: View, fact_id: str) -> Provenance:
 def _evidence(
     view: View, o: Observation, fact: str | None, effect: str, commit: str | None, run: str | None
 ) -> Evidence:
-    source, masked = o.sources[0], view.masked
+    source, hidden = o.sources[0], view.hidden
     message, file = next(iter(view.store.messages_by_key([source.key])), None), view.store.file_of(source.key)
     role, speaker, text = (message.role, message.speaker, message.text) if message else ("", "", o.quote)
     quote = o.quote
-    if source.key in view.hidden.messages:  # two claims may share a sentence
-        hidden = view.index.observations_withheld("hidden")
-        shared = any(h.sources[0].key == source.key and (h.quote in quote or quote in h.quote) for h in hidden)
+    if source.key in hidden.messages:  # two claims may share a sentence
+        beside = [h for h in view.index.observations_on(o.day) if h.id in hidden.requested and h.kind != "summary"]
+        shared = any(h.sources[0].key == source.key and (h.quote in quote or quote in h.quote) for h in beside)
         quote = FORGOTTEN if shared else quote
     return Evidence(
         observation=o.id,
         fact=fact,
         effect=effect,
-        text=masked(o.text or FORGOTTEN),
-        quote=masked(quote),
+        text=o.text or FORGOTTEN,
+        quote=quote,
         engine=o.engine,
         time=o.time,
         role=role,
-        speaker=masked(speaker),
-        conversation=source.conversation,
+        speaker=speaker and hidden.masked(speaker, o.time),
+        conversation=hidden.masked(source.conversation, o.time),
         message=source.message,
-        message_text=masked(quote) if view.hidden.covers(text, source.key) else _around(quote, text),
-        file=file and masked(file),
+        message_text=quote if message and hidden.hides(message) else _around(quote, text),
+        file=file and hidden.masked(file, o.time),
         commit=commit,
         run=run,
     )

@@ -11,7 +11,7 @@ from threading import RLock
 
 from nightfold.errors import UnknownFactError
 from nightfold.index.folding import fold_facts
-from nightfold.model import FORGOTTEN, Fact, Message, Observation
+from nightfold.model import Fact, Message, Observation
 from nightfold.reconcile.hidden import HiddenFacts
 from nightfold.reconcile.people import People, mentions_in
 from nightfold.storage.answers import STATED
@@ -55,7 +55,7 @@ class View:
         """What `remember` was given, and no run has made a fact of yet."""
         found = self.store.direct_messages(self._uncommitted_days)
         cited = {o.sources[0].key for o in [*self.index.observations_on(*{m.day for m in found}), *self.stated]}
-        found = [message for message in found if message.key not in cited and not self.hidden.covers(message.text)]
+        found = [message for message in found if message.key not in cited and not self.hidden.hides(message)]
         return [message for message in found if message.day <= (self.as_of or date.max)]
 
     @cached_property
@@ -64,10 +64,10 @@ class View:
 
     @cached_property
     def hidden(self) -> HiddenFacts:
-        return self.index.hidden()
-
-    def masked(self, text: str) -> str:
-        return FORGOTTEN if self.hidden.covers(text) else text
+        hidden, store = self.index.hidden(), self.store
+        replies = {request.id: frozenset(store.replies_to(request.messages)) for request in hidden.requests}
+        later = {request.id: frozenset(store.simultaneous_after(request.message)) for request in hidden.requests}
+        return replace(hidden, replies=replies, later=later)
 
     @cached_property
     def _restated(self) -> tuple[set[str], list[Fact]]:
@@ -97,7 +97,7 @@ class View:
         observations = [
             o
             for o in [*self.index.observations(ids), *self.stated]
-            if o.day <= day or o.kind == "forget" or any(relation in RETROACTIVE for _, relation in o.targets)
+            if o.day <= day or any(relation in RETROACTIVE for _, relation in o.targets)
         ]
         return fold_facts(self.index, observations, self.people, self.as_of or self.today).facts
 

@@ -1,7 +1,7 @@
 """Facts are the fold of observations and verdicts. Pure: the same values give the same facts, whenever they arrived."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, field
 from datetime import date, timedelta
 from typing import Literal, cast, get_args
@@ -90,36 +90,37 @@ def fold(
     people: People,
     today: date,
     keeping: Sequence[Period] = (),
+    hidden: Collection[str] = (),
 ) -> Folded:
-    """`observations` are in the order they were said. `keeping` is when the assistant's findings are to be kept."""
+    """`observations` are in the order they were said. `keeping` is when the assistant's findings are to be kept.
+
+    Those that are `hidden` by a request to forget make no facts, and what they replaced stays replaced.
+    """
     known = {observation.id: observation for observation in observations}
     links: Links = defaultdict(list)
     for verdict in verdicts:
         earlier, later = known.get(verdict.earlier), known.get(verdict.later)
-        if earlier and later and _may_bear(later, earlier, verdict.relation, people):
+        if earlier and later and _may_bear(later, earlier, verdict.relation, people, hidden):
             links[later.id].append((earlier.id, verdict.relation))
     for observation in observations:
         if observation.targets:
             links[observation.id] = [target for target in observation.targets if target[0] in known]
 
-    withheld: dict[str, Withheld] = dict.fromkeys(_struck(observations, links), "struck")
+    struck = _struck(observations, links)
+    withheld: dict[str, Withheld] = {name: "hidden" for name in known if name in hidden}
+    withheld |= dict.fromkeys(struck, "struck")
     threads: list[_Thread] = []
     thread_of: dict[str, _Thread] = {}
     for observation in observations:
-        if observation.id in withheld:
+        if observation.id in struck or observation.kind == "forget":
             continue
         linked = [(thread_of[name].latest(), relation) for name, relation in links[observation.id] if name in thread_of]
-        if observation.kind == "forget":
-            covered = [thread for thread, _ in linked]
-            withheld |= dict.fromkeys([observation.id, *(o.id for thread in covered for o in thread.said)], "hidden")
-            for thread in covered:
-                _close(thread, observation, "ended")
-            continue
         states = observation.kind in KINDS or (observation.kind == "finding" and _within(observation.day, keeping))
         states &= not (
             observation.kind == "task" and (observation.author, observation.weight) == ("assistant", "minor")
         )
-        linked = [(thread, relation) for thread, relation in linked if thread.first.id not in withheld]
+        if observation.id not in hidden:  # what is said again after a request is a new fact
+            linked = [(thread, relation) for thread, relation in linked if thread.first.id not in hidden]
         if own := _step(observation, [link for link in linked if link[1] not in ("amends", "doubts")], states):
             thread_of[observation.id], own.doubt = own, None
             if own.first is observation:
@@ -136,11 +137,14 @@ def fold(
     return Folded([_fact(thread, people, today, withheld) for thread in shown], withheld)
 
 
-def _may_bear(later: Observation, earlier: Observation, relation: Relation, people: People) -> bool:
+def _may_bear(
+    later: Observation, earlier: Observation, relation: Relation, people: People, hidden: Collection[str]
+) -> bool:
     """What is said of one person never repeats or replaces what holds of another, though it may follow from it."""
     if earlier.kind == "task" or later.kind == "forget" or relation in ("completes", "outdates", "doubts", "amends"):
         return True
-    return later.kind in KINDS and people.of(later) is people.of(earlier)
+    unknown = later.id in hidden or earlier.id in hidden  # `people` has never heard of what is hidden
+    return later.kind in KINDS and (unknown or people.of(later) is people.of(earlier))
 
 
 def _within(day: date, periods: Sequence[Period]) -> bool:

@@ -2,10 +2,12 @@
 
 import re
 import unicodedata
+from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from datetime import date
 from functools import cache
+from itertools import count
 
 from msgspec import Struct
 from nicknames import NickNamer
@@ -15,6 +17,7 @@ from nightfold.language.vocabulary import RELATIONS, Kinship
 from nightfold.model import USER, Observation
 
 _RELATION_OF = {plain(word): name for name, kinship in RELATIONS.items() for word in kinship.words}
+_KIN = {name for name, kinship in RELATIONS.items() if kinship.kin} - {"partner"}
 _TITLES = frozenset("dr mr mrs ms miss prof professor sir aunt auntie uncle".split())
 _FILLERS = frozenset("my our the little big older younger eldest oldest youngest new baby dear".split())
 
@@ -103,45 +106,62 @@ def same_name(one: str, other: str) -> bool:
     return bool(short) and long[: len(short)] == short
 
 
-def _nickname(one: str, other: str) -> bool:
-    first, second = "".join(_parts(one)[:1]), "".join(_parts(other)[:1])
-    return first in _nicknames().nicknames_of(second) or second in _nicknames().nicknames_of(first)
+def _first_name(name: str) -> str:
+    return "".join(_parts(name)[:1])
+
+
+def _variants(name: str) -> set[str]:
+    """The first names that are short for this one's, or that it is short for."""
+    first = _first_name(name)
+    return _nicknames().nicknames_of(first) | _nicknames().canonicals_of(first)
 
 
 def _clash(relation: str, entity: Entity) -> bool:
     """A sister is no cousin and no colleague; a colleague may well become a friend or a partner."""
     both = [{relation, held} for held in entity.relations if relation and "child" not in (relation, held)]
-    kin = {name for name, kinship in RELATIONS.items() if kinship.kin}
-    return bool(both) and all(len(pair) == 2 and pair & (kin - {"partner"}) for pair in both)
+    return bool(both) and all(len(pair) == 2 and pair & _KIN for pair in both)
 
 
 class People:
     def __init__(self, mentions: Iterable[Mention] = ()) -> None:
-        self.entities: list[Entity] = []
+        self._known: dict[str, Entity] = {}  # by note, in the order they were first heard of
+        self._arrival: dict[int, int] = {}  # by the entity's identity, as the next two hold entities
+        self._by_first_name: dict[str, dict[int, Entity]] = defaultdict(dict)
+        self._by_relation: dict[str, dict[int, Entity]] = defaultdict(dict)  # of those who have a name
+        self._merged: list[Entity] = []  # kept, so that no other entity takes their identity
         self._named: dict[tuple[str, str, bool], Entity] = {}
         mentions = list(mentions)
         for mention in mentions:
             if mention.name:
                 self._meet(mention)
+        self.named = list(self._known.values())
         self._unnamed: dict[str, Entity] = {}
-        for mention in mentions:
+        for mention in (mention for mention in mentions if not mention.name):
             relation = canonical(mention.relation)
-            if not mention.name and not self._holder(relation, mention.day) and relation not in self._unnamed:
+            if not self.holder(relation, mention.day) and relation not in self._unnamed:
                 self._unnamed[relation] = self._add(mention.relation or "someone", mention.org)
                 self._unnamed[relation].relations[relation] = mention.day
+        self.entities = list(self._known.values())
 
     def _add(self, name: str, org: bool) -> Entity:
-        taken, stem = {entity.slug for entity in self.entities if entity.org == org}, slug(name)
-        free = next(s for n in range(1, len(taken) + 2) if (s := stem if n == 1 else f"{stem}_{n}") not in taken)
-        self.entities.append(Entity(name, org, free, [name]))
-        return self.entities[-1]
+        candidates = (Entity(name, org, slug(name) if n == 1 else f"{slug(name)}_{n}", [name]) for n in count(1))
+        entity = next(candidate for candidate in candidates if candidate.note not in self._known)
+        self._known[entity.note], self._arrival[id(entity)] = entity, len(self._arrival)
+        return entity
+
+    def _with_first_name(self, first_names: Iterable[str], mention: Mention) -> list[Entity]:
+        """Those who could be meant, in the order they were first heard of."""
+        found = {key: entity for first in first_names for key, entity in self._by_first_name.get(first, {}).items()}
+        relation, ordered = canonical(mention.relation), sorted(found, key=self._arrival.__getitem__)
+        return [e for key in ordered if (e := found[key]).org == mention.org and not _clash(relation, e)]
 
     def _meet(self, mention: Mention) -> None:
         name, relation = mention.name, canonical(mention.relation)
-        possible = [e for e in self.entities if e.org == mention.org and not _clash(relation, e)]
-        fitting = [e for e in possible if any(_answers_to(e, called) for called in (name, *mention.aliases))] or [
-            e for e in possible if relation in e.relations and any(_nickname(name, known) for known in e.names)
-        ]
+        called = [name, *mention.aliases]
+        namesakes = self._with_first_name(map(_first_name, called), mention)
+        fitting = [e for e in namesakes if any(_answers_to(e, one) for one in called)]
+        if not fitting and relation in self._by_relation:
+            fitting = [e for e in self._with_first_name(_variants(name), mention) if relation in e.relations]
         fitting.sort(key=lambda e: (not _answers_to(e, name), relation not in e.relations))
         entity = fitting[0] if fitting else None
         entity = self._named[name, mention.relation, mention.org] = entity or self._add(name, mention.org)
@@ -154,27 +174,35 @@ class People:
         if relation:
             entity.relations.setdefault(relation, mention.day)
             entity.said.append(mention.relation)
+        for listed in self._listings(entity):
+            listed[id(entity)] = entity
+
+    def _listings(self, entity: Entity) -> list[dict[int, Entity]]:
+        by_name = (self._by_first_name[_first_name(name)] for name in entity.names)
+        return [*by_name, *(self._by_relation[relation] for relation in entity.relations)]
 
     def _merge(self, twin: Entity, entity: Entity) -> None:
         """Two who were known apart turn out to be one."""
-        self.entities = [other for other in self.entities if other is not twin]
+        self._merged.append(self._known.pop(twin.note))
+        for listed in self._listings(twin):
+            listed.pop(id(twin), None)
         self._named = {key: entity if other is twin else other for key, other in self._named.items()}
         entity.names, entity.said = [*entity.names, *twin.names], [*twin.said, *entity.said]
         entity.relations = twin.relations | entity.relations
 
-    def _holder(self, relation: str, day: date) -> Entity | None:
+    def holder(self, relation: str, day: date) -> Entity | None:
         """Who "my sister" is on this day, if it can only be one named person."""
-        kinship = RELATIONS.get(relation)
-        holders = [e for e in self.entities if relation in e.relations and e not in self._unnamed.values()]
-        if kinship and kinship.many:
+        kinship, found = RELATIONS.get(relation), self._by_relation.get(relation)
+        if not found or (kinship and kinship.many):
             return None
-        if kinship and kinship.one and holders:
+        if kinship and kinship.one:
+            holders = [found[key] for key in sorted(found, key=self._arrival.__getitem__)]
             return max(
                 (e for e in holders if e.relations[relation] <= day),
                 key=lambda e: e.relations[relation],
                 default=holders[0],
             )
-        return holders[0] if len(holders) == 1 else None
+        return next(iter(found.values())) if len(found) == 1 else None
 
     def of(self, observation: Observation) -> Entity | None:
         """None for the user."""
@@ -183,11 +211,10 @@ class People:
         if observation.subject:
             return self._named[observation.subject, observation.relation, observation.org]
         relation = canonical(observation.relation)
-        return self._holder(relation, observation.day) or self._unnamed[relation]
+        return self.holder(relation, observation.day) or self._unnamed[relation]
 
-    @property
-    def named(self) -> list[Entity]:
-        return [entity for entity in self.entities if entity not in self._unnamed.values()]
+    def is_unnamed(self, entity: Entity) -> bool:
+        return any(entity is other for other in self._unnamed.values())
 
 
 def _is_called(entity: Entity, names: Iterable[str]) -> bool:

@@ -1,12 +1,38 @@
-"""The writes with which words are erased from a store. Call them inside one of its transactions."""
+"""The writes with which words are erased. Call those on a store inside one of its transactions."""
 
 from collections.abc import Callable, Iterable
-from datetime import date
+from contextlib import suppress
+from datetime import UTC, date, datetime, timedelta
+from pathlib import Path
 
 from nightfold.model import FORGOTTEN, Message, Observation, Resolution
 from nightfold.storage.answers import decode_observation, decode_resolution
 from nightfold.storage.database import AMONG, as_json
+from nightfold.storage.disk import write_atomically
+from nightfold.storage.home import User
 from nightfold.storage.store import Store
+
+
+def latest_moment(store: Store) -> datetime:
+    """Now, in the user's zone. A log's clock may be ahead, but one misdated message must not move this far."""
+    now = datetime.now(UTC)
+    return max(store.now(), datetime.fromtimestamp(store.last_active_before(now + timedelta(hours=14)), store.zone()))
+
+
+def mark_erased(user: User, until: datetime) -> None:
+    """The mark lies beside the old logs that it keeps out, under the user's opaque key."""
+    _erasure_mark(user).parent.mkdir(parents=True, exist_ok=True)
+    write_atomically(_erasure_mark(user), until.isoformat().encode())
+
+
+def erased_until(user: User) -> datetime | None:
+    with suppress(FileNotFoundError):
+        return datetime.fromisoformat(_erasure_mark(user).read_text())
+    return None
+
+
+def _erasure_mark(user: User) -> Path:
+    return user.home.inbox / ".erased" / user.key
 
 
 def seal_messages(store: Store, messages: Iterable[Message]) -> None:

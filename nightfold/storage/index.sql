@@ -16,6 +16,7 @@ CREATE TABLE IF NOT EXISTS observations (
 CREATE INDEX IF NOT EXISTS observations_by_day ON observations (day, position);
 CREATE INDEX IF NOT EXISTS observations_of_others ON observations (mention, day, position) WHERE mention IS NOT NULL;
 CREATE INDEX IF NOT EXISTS observations_by_workstream ON observations (workstream, day, position) WHERE workstream IS NOT NULL;
+CREATE INDEX IF NOT EXISTS observations_asking ON observations (day, position) WHERE kind = 'forget';
 CREATE INDEX IF NOT EXISTS observations_withheld ON observations (withheld) WHERE withheld IS NOT NULL;
 
 -- The engine's verdicts, and people's own.

@@ -5,20 +5,21 @@ from datetime import date
 
 import msgspec
 
-from nightfold.language.phrases import particulars
 from nightfold.model import USER, Digest, Link, Observation, Verdict
 from nightfold.notes.days import Recap
 from nightfold.reconcile.fold import Withheld
-from nightfold.reconcile.hidden import HiddenFacts
+from nightfold.reconcile.hidden import ForgetRequest, HiddenFacts
 from nightfold.reconcile.people import Mention, mentions_in, slug
 from nightfold.reconcile.workstreams import Workstream
 from nightfold.storage.answers import decode_observation
-from nightfold.storage.database import AMONG, Database, as_json
+from nightfold.storage.database import AMONG, Database, Stored, as_json
 
 _decode_digests = msgspec.json.Decoder(list[Digest]).decode
 
 
 class JournalIndex(Database):
+    forget_requests = Stored[tuple[ForgetRequest, ...]](tuple[ForgetRequest, ...], ())
+
     def _observations(self, where: str, *values: object) -> list[Observation]:
         sql = f"SELECT body FROM observations WHERE {where} ORDER BY day, position"
         return list(map(decode_observation, self.column(sql, *values)))
@@ -112,15 +113,21 @@ class JournalIndex(Database):
         return set(self.column(sql, as_json(list(seeds))))
 
     def mentions(self) -> list[Mention]:
-        first = """SELECT (SELECT id FROM observations WHERE mention = m ORDER BY day, position LIMIT 1)
-            FROM (SELECT DISTINCT mention AS m FROM observations WHERE mention IS NOT NULL)"""
-        return mentions_in(self._observations(f"id IN ({first})"))
+        """Without what is hidden, so that who somebody was to the user is forgotten with them."""
+        first = f"""SELECT (
+                SELECT id FROM observations WHERE mention = m AND id NOT {AMONG} ORDER BY day, position LIMIT 1
+            ) FROM (SELECT DISTINCT mention AS m FROM observations WHERE mention IS NOT NULL)"""
+        hidden = HiddenFacts(requests=self.forget_requests).requested
+        return mentions_in(self._observations(f"id IN ({first})", as_json(hidden)))
+
+    def standing_requests(self) -> list[Observation]:
+        """The requests to forget that nobody has withdrawn."""
+        struck = "SELECT 1 FROM links WHERE earlier = id AND relation = 'strikes'"
+        return self._observations(f"kind = 'forget' AND NOT EXISTS ({struck})")
 
     def hidden(self) -> HiddenFacts:
-        withheld, hidden = self.observations_withheld("struck", "hidden"), self.observations_withheld("hidden")
-        phrases = sorted({name for o in hidden if o.kind != "forget" for name in (o.about, *particulars(o)) if name})
-        messages = frozenset(o.sources[0].key for o in hidden)
-        return HiddenFacts(frozenset(o.id for o in withheld), messages, tuple(phrases))
+        withheld = self.column("SELECT id FROM observations WHERE withheld IS NOT NULL")
+        return HiddenFacts(frozenset(withheld), self.forget_requests)
 
     # Workstreams
 

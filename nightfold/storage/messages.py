@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 from msgspec import Struct
 
 from nightfold.model import DIRECT, Message, Role, short_hash
-from nightfold.reconcile.episodes import CONTEXT, REACH
+from nightfold.reconcile.episodes import CONTEXT, REACH, SILENCE
 from nightfold.storage.database import AMONG, Database, Stored, as_json
 
 COLUMNS = "key, conversation, id, time, role, text, speaker, channel, project"
@@ -79,6 +79,21 @@ class MessageStore(Database):
         where = "conversation = ? AND at BETWEEN ? AND ? AND (at, seq) > (?, ?)"
         values = message.conversation, at, at + REACH.total_seconds(), at, seq
         return self._messages(where, *values, order=f"at, seq LIMIT {CONTEXT}")
+
+    def replies_to(self, keys: Iterable[str]) -> list[str]:
+        """The keys of what the assistant and its tools said after each of these, before anybody spoke again."""
+        spoken = """FROM messages n WHERE n.conversation = m.conversation AND n.role IN ('user', 'contact')
+            AND n.at BETWEEN m.at AND m.at + ?2 AND (n.at, n.seq) > (m.at, m.seq)"""
+        sql = f"""SELECT r.key FROM messages m JOIN messages r ON r.conversation = m.conversation
+            AND r.at BETWEEN m.at AND coalesce((SELECT min(n.at) {spoken}), m.at + ?2)
+            WHERE m.key IN (SELECT value FROM json_each(?1)) AND m.role = 'user' AND r.role IN ('assistant', 'tool')
+            AND (r.at, r.seq) > (m.at, m.seq) AND NOT EXISTS (SELECT 1 {spoken} AND (n.at, n.seq) < (r.at, r.seq))"""
+        return self.column(sql, as_json(list(keys)), SILENCE.total_seconds())
+
+    def simultaneous_after(self, key: str) -> list[str]:
+        """The keys of the messages that follow this one in its conversation, and have its timestamp."""
+        sql = "SELECT n.key FROM messages m JOIN messages n USING (conversation, at) WHERE m.key = ? AND n.seq > m.seq"
+        return self.column(sql, key)
 
     def spoken_since(self, seq: int, count: int) -> list[SpokenRow]:
         """In order of arrival, without system and tool text."""

@@ -40,6 +40,10 @@ class Store(AnswerStore):
     foreign_files = Stored[list[str]](list[str], [])  # in the repo, and not nightfold's
     forgotten = Stored[list[Phrase]](list[Phrase], [])
     forgotten_conversations = Stored[dict[str, float]](dict[str, float], {})  # by hash: up to when
+    forgotten_messages = Stored[dict[int, list[str]]](
+        dict[int, list[str]], {}
+    )  # marks, by the second they were said in
+    forgotten_until = Stored[float](float, 0)  # all that was said up to then
     searched = Stored[tuple[int | None, int]](tuple[int | None, int], (None, 0))  # the search cache's revision and seq
     _settings = Stored[dict[str, Any]](dict[str, Any], {})
     _stamp = Stored[int](int, 0)

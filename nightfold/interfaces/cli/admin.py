@@ -25,14 +25,20 @@ def _remarks(user: "UserStatus") -> Iterator[str]:
         yield f"has {user.not_understood} of {user.messages} messages that were not understood; they are searchable"
     for request in user.forget_requests:
         asked = f"asked {request.age_days} days ago: “{request.text}” ({request.id})"
-        yield f"{asked}. It is hidden; `forget --requested` erases it, and `correct` with this id withdraws the request"
+        if request.facts or request.messages:
+            found = f"It found {request.facts} facts and {request.messages} messages, which are hidden"
+            yield f"{asked}. {found}; `forget --requested` erases them, and `correct` with this id withdraws it"
+        else:
+            yield f"{asked}. It found nothing; `search` for what is meant, or close it with `forget --requested`"
     for path in user.foreign_files:
         yield f"has {path} in their repo, which is not nightfold's; it is left alone"
 
 
 @click.command()
 @click.option("--user", "user_id", help="Only this user, by id or key.")
-@click.option("--check", is_flag=True, help="Exit 1 if anything has failed or work has waited too long.")
+@click.option(
+    "--check", is_flag=True, help="Exit 1 if anything has failed, or work or a request to forget has waited too long."
+)
 @home_option
 @json_option
 def status(user_id: str | None, check: bool, admin: Admin, as_json: bool) -> None:

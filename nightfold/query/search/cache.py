@@ -31,7 +31,7 @@ class SearchIndex:
     def messages(self, places: Sequence[int]) -> dict[int, Message]:
         """Those that may be shown, by place."""
         found, last = _read(self.view, self.transcript, places), self.view.as_of or date.max
-        return {n: m for n, m in found.items() if m.day <= last and not self.view.hidden.covers(m.text, m.key)}
+        return {n: m for n, m in found.items() if m.day <= last and not self.view.hidden.hides(m)}
 
 
 class SearchCache:
@@ -73,10 +73,12 @@ def _read(view: View, transcript: Transcript, places: Sequence[int]) -> dict[int
 
 def _unseen(view: View, transcript: Transcript) -> Numbers:
     postings, hidden = transcript.corpus.postings, view.hidden
-    rarest = (min(found, key=postings.frequency) for phrase in hidden.phrases if (found := terms(phrase)))
+    phrases = (phrase for request in hidden.requests for phrase in request.terms)
+    rarest = (min(found, key=postings.frequency) for phrase in phrases if (found := terms(phrase)))
     suspects = _read(
         view, transcript, [int(transcript.places[row]) for term in rarest for row in postings.holding(term)]
     )
-    masked = [*map(transcript.place, hidden.messages), *(n for n, m in suspects.items() if hidden.covers(m.text))]
-    later = np.flatnonzero(transcript.day > (view.as_of or date.max).toordinal())
-    return np.append(later, np.array(masked, np.int64))
+    masked = [*map(transcript.place, hidden.messages), *(n for n, m in suspects.items() if hidden.hides(m))]
+    wiped = max((r.time.timestamp() for r in hidden.requests if r.covers == "everything"), default=-np.inf)
+    outside = (transcript.day > (view.as_of or date.max).toordinal()) | (transcript.column["at"] < wiped)
+    return np.append(np.flatnonzero(outside), np.array(masked, np.int64))

@@ -1,6 +1,6 @@
 """What search knows of one user's facts and digests, at one commit."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from datetime import date
 from functools import lru_cache
 
@@ -35,13 +35,9 @@ class FactIndex:
 
     def __init__(self, view: View, corpus: Corpus, encoder: Encoder) -> None:
         hidden, last = view.hidden, view.as_of or date.max
-        self.facts = [
-            replace(fact, replaced=tuple(t for t in fact.replaced if not hidden.covers(t))) if hidden.phrases else fact
-            for fact in view.facts
-            if not hidden.covers(fact.text)
-        ]
+        self.facts = view.facts
         recaps = (recap for day in view.index.days() if day <= last for recap in view.index.recaps(day, hidden))
-        self.recaps = [recap for recap in recaps if recap.lines and not hidden.covers(recap.text)]
+        self.recaps = [recap for recap in recaps if recap.lines]
         self.size = len(self.facts) + len(self.recaps)
 
         self.postings = Postings()
