@@ -17,6 +17,8 @@ from nightfold.reconcile.hidden import ForgetRequest, Things
 from nightfold.reconcile.people import Entity, People, canonical, mentions_in, same_name
 
 REPLY_WITHIN = timedelta(minutes=5)  # in which the assistant's answer to a request may retell what it is about
+MIN_MEDICAL_LETTERS = 6  # a shorter name is mostly an everyday word too: cold, back, mole
+_ANY_TOPIC = ""
 _FIGURE = re.compile(r"(?<![\w.,-])(?!(?:19|20)\d\d\b)(?:\d{1,3}(?:,\d{3})+|\d{4,})\b")
 _ALIASES = [*(topic.aliases for topic in TOPICS.values()), *(attribute.aliases for attribute in ATTRIBUTES.values())]
 _LABELS = content_stems(" ".join(chain(TOPICS, ATTRIBUTES, CHATTER, *_ALIASES)))  # they sort things, and name none
@@ -68,7 +70,7 @@ def forget_request(
     # What is said of a person names much that is not theirs.
     own = [] if asked.covers == "everything" else [before[name] for name in with_retellings(chosen, before, verdicts)]
     identifiers = {found for o in own for found in particulars(o)}
-    things = {(_area(o, people), thing) for o in own for thing in _things(o) if asked.covers != "person"}
+    things = {(_area(o, people, thing), thing) for o in own for thing in _things(o) if asked.covers != "person"}
     chosen.update(_echoes(statements, identifiers, things, people))
     chosen = with_retellings(chosen, before, verdicts)
     named = {thing for _, thing in things} | set(_things(asked) if asked.covers in ("facts", "topic") else ())
@@ -91,9 +93,11 @@ def forget_request(
     return replace(request, observations=frozenset([asked.id, *chosen, *retold]))
 
 
-def _area(o: Observation, people: People) -> tuple[str, str]:
+def _area(o: Observation, people: People, thing: str = "") -> tuple[str, str]:
+    """Whose it is, and its topic. The name of a condition or a drug gives it away under any; an allergen's does not."""
     entity = people.of(o)
-    return entity.note if entity else USER, topic_of(o.topic)
+    medical = o.topic == "health" and any(len(word) >= MIN_MEDICAL_LETTERS and word.isalpha() for word in words(thing))
+    return entity.note if entity else USER, _ANY_TOPIC if medical else topic_of(o.topic)
 
 
 def _things(o: Observation) -> Iterator[str]:
@@ -118,7 +122,9 @@ def _echoes(
     related = {area: Things(found) for area, found in by_area.items() if area[1] != "general"}
     for o in statements:
         wording = "\n".join([o.text, o.amended, o.quote])
-        if exact.occur_in(wording) or (related and (own := related.get(_area(o, people))) and own.occur_in(wording)):
+        whose, topic = _area(o, people)
+        near = (related[area] for area in ((whose, topic), (whose, _ANY_TOPIC)) if area in related)
+        if exact.occur_in(wording) or any(things.occur_in(wording) for things in near):
             yield o.id
 
 

@@ -37,7 +37,14 @@ def import_stream(home: Home, stream: IO[bytes], answers: Answers) -> Report:
 
 
 def import_source(
-    home: Home, source: Source, answers: Answers, first: date = date.min, last: date = date.max, *, again: bool = False
+    home: Home,
+    source: Source,
+    answers: Answers,
+    first: date = date.min,
+    last: date = date.max,
+    *,
+    again: bool = False,
+    unattended: bool = False,
 ) -> Report:
     """A day or object with a bad record is reported, and is read again the next time. `again` reads them all.
 
@@ -51,7 +58,7 @@ def import_source(
     with FileLock(home.path / "locks" / f"source-{key}"):
         with suppress(FileNotFoundError):
             versions = msgspec.json.decode(record.read_bytes(), type=Versions)
-        job = Import(home, Path(source.name), replace(answers, columns=source.columns))
+        job = Import(home, Path(source.name), replace(answers, columns=source.columns), unattended=unattended)
         job.report.path = source.name
         try:
             read = _read_table if source.is_database else _read_objects
@@ -66,7 +73,7 @@ def import_source(
 def import_followed(home: Home, source: Source, first: date = date.min, last: date = date.max) -> Report:
     """For the source that the home's runs follow. `status` and the checks show its failure for as long as it lasts."""
     try:
-        report = import_source(home, source, Answers(), first, last)
+        report = import_source(home, source, Answers(), first, last, unattended=True)
         generic = f"{report.failed} of its records cannot be read; the rest are stored"
     except InputError as error:
         report, generic = Report(source.name, failed=1, faults=[str(error)]), str(error)
