@@ -143,6 +143,14 @@ def test_two_names_that_turn_out_to_be_one_person_share_a_page(say, run, home):
     assert "The user's daughter. Also called Pip.\n\n- Pip swims." in found["entities/people/philippa.md"]
 
 
+def test_a_broad_and_a_narrow_word_for_a_relation_name_one_person(say, run, home):
+    say("2026-03-01", "Miso purrs. {about=a; subject=Miso; relation=cat}")
+    say("2026-03-02", "Miso is ill. {about=b; subject=Miso; relation=pet}")
+    run()
+    assert Memory("ada").notes("entities") == ["entities/people/miso.md"]
+    assert "The user's cat." in Memory("ada").read("entities/people/miso.md")
+
+
 def test_the_profile_is_chosen_by_weight_and_says_nothing_twice(say, run, home):
     for n in range(40):
         say("2026-03-01", f"Owns gadget {n}. {{about=gadget {n}}} && Had snack {n}. {{about=snack {n}; weight=minor}}")

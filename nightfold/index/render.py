@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from datetime import date, timedelta
+from itertools import chain
 
 from dateutil.relativedelta import relativedelta
 
@@ -158,18 +159,13 @@ class Renderer:
         }
         latest = index.latest_day()
         doings = index.recent_doings(latest - timedelta(profile.PATTERN_DAYS - 1)) if latest else []
-        entries = [
-            *(
-                e
-                for s in profile.SECTIONS
-                if s not in (profile.PEOPLE, profile.FOCUS)
-                for e in profile.section_entries(s, best[s])
-            ),
-            *profile.pattern_entries(doings),
-            *profile.person_entries(people),
-        ]
-        told = {fact for entry in entries for fact in entry.facts}
-        return [*entries, *(e for e in profile.focus_entries(best[profile.FOCUS], goals) if told.isdisjoint(e.facts))]
+        focus = list(profile.focus_entries(best.pop(profile.FOCUS), goals))
+        told = {fact for entry in focus for fact in entry.facts}
+        del best[profile.PEOPLE]
+        own = (
+            profile.section_entries(section, [f for f in facts if f.id not in told]) for section, facts in best.items()
+        )
+        return [*chain(*own), *profile.pattern_entries(doings), *profile.person_entries(people), *focus]
 
     def _front(self) -> None:
         index, settings, stopped = self._index, self._index.repo_settings, self._index.profile_last_stopped()

@@ -23,6 +23,7 @@ class Kinship(Struct, frozen=True):
     one: bool = False
     many: bool = False
     kin: bool = False
+    broad: bool = False
     closeness: int = 3
 
 

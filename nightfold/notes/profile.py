@@ -57,10 +57,10 @@ def place_in_profile(fact: Fact, entity: Entity | None) -> tuple[str, int] | tup
         return STYLE if fact.topic == "communication" else AUTONOMY, VITAL
     if is_temporary(fact):
         return (None, None) if fact.weight == "minor" and fact.kind != "task" else (FOCUS, ORDINARY - central)
-    vital = concerns_safety(fact) or (fact.topic == "diet" and fact.kind != "event")
-    if fact.doubt and not (central or fact.topic in ATTRIBUTES or names_danger(fact.text)):
+    vital = concerns_safety(fact) or fact.topic == "diet"
+    if fact.kind == "event" or (fact.weight == "minor" and not names_danger(fact.text)):
         return None, None
-    if not (central or vital) and (fact.weight == "minor" or fact.kind == "event"):
+    if fact.doubt and not (central or fact.topic in ATTRIBUTES or names_danger(fact.text)):
         return None, None
     if entity:
         if not (central or entity.is_close):
@@ -164,7 +164,9 @@ def focus_entries(facts: Sequence[Fact], workstreams: Mapping[str, Fact | None])
             named = content_stems(name) <= content_stems(goal.text)
             yield Entry(FOCUS, CENTRAL, line_of(goal) if named else f"{name}: {line_of(goal)}", (goal.id,), goal.since)
     tasks = [fact for fact in facts if fact.kind == "task"][:MOST_TASKS]
-    plans = sorted((fact for fact in facts if fact.kind != "task"), key=lambda f: (f.weight != "central", f.expires))
+    plans = sorted(
+        (fact for fact in facts if fact.kind != "task"), key=lambda f: (f.weight != "central", not f.happens, f.expires)
+    )
     for fact in [*tasks, *sorted(plans[:MOST_PLANS], key=lambda plan: plan.happens or date.max)]:
         if fact.id not in goals and (entry := entry_of(fact)):
             yield entry

@@ -116,9 +116,13 @@ def _variants(name: str) -> set[str]:
     return _nicknames().nicknames_of(first) | _nicknames().canonicals_of(first)
 
 
+def is_broad(relation: str) -> bool:
+    return relation in RELATIONS and RELATIONS[relation].broad
+
+
 def _clash(relation: str, entity: Entity) -> bool:
     """A sister is no cousin and no colleague; a colleague may well become a friend or a partner."""
-    both = [{relation, held} for held in entity.relations if relation and "child" not in (relation, held)]
+    both = [{relation, held} for held in entity.relations if relation and not (is_broad(relation) or is_broad(held))]
     return bool(both) and all(len(pair) == 2 and pair & _KIN for pair in both)
 
 

@@ -207,7 +207,8 @@ def _dated(
     if named := find_days(text, day, future=future or bool(when and when.first > day)):
         # Other words that look like a day may be a habit or a length of time: "before Monday", "two in five years".
         meant = [n for n in named if (when and when.first <= n.first <= when.last) or _FROM_TODAY.search(text, *n.span)]
-        text = anchored(text, meant)
+        spelt_out = {n.first for n in named if not n.relative}
+        text = anchored(text, [n for n in meant if n.first not in spelt_out])
     elif when and not task and label != "state":
         span = {"day": f"{when.first}", "month": f"{when.first:%Y-%m}", "year": f"{when.first:%Y}"}
         sentence = text.rstrip(".。")

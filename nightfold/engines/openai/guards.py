@@ -14,6 +14,7 @@ from nightfold.errors import AnswerError
 from nightfold.language.amounts import find_amounts
 from nightfold.language.numbers import in_digits
 from nightfold.language.phrases import words
+from nightfold.language.stems import stem
 from nightfold.language.vocabulary import CHATTER
 from nightfold.redact import redact
 
@@ -55,7 +56,7 @@ def _numbers(text: str) -> Iterator[set[str | float]]:
 def terms(text: str) -> set[str | float]:
     """All the words and numbers that a text can vouch for."""
     said = words(text)
-    found: set[str | float] = {word[:n] for word in said for n in (3, 4, STEM)}
+    found: set[str | float] = {word[:n] for word in [*said, *map(stem, said)] for n in (3, 4, STEM)}
     found |= {amount.value for amount in find_amounts(text)}
     return found.union(*_numbers(text), map(float, re.findall(r"\d+", f"{text} {in_digits(text)}")))
 

@@ -100,6 +100,7 @@ def _resolution(o: Observation, fields: Sequence[str], numbered: dict[str, Obser
         tuple(links),
         amended=as_sentence(text) if is_sound(text) and all(need & vouched for need in particulars(text)) else "",
         subject=USER if who.lower() in (USER, "u") else who.partition("/")[0],
+        relation=options.get("rel", ""),
         workstream=options.get("in", ""),
         closes="closes" in options,
         weight=weight,
