@@ -1,33 +1,27 @@
 """A chat agent with memory: it injects context, offers the tools, and logs its turns for the next run to learn from.
 
-nightfold user ada --timezone Europe/Oslo
 python examples/agent.py ada        # with OPENAI_API_KEY, and OPENAI_BASE_URL for another provider
 """
 
 import sys
 import uuid
-from datetime import datetime
 from typing import Any
 
 from openai import OpenAI, omit
 
-from nightfold import Memory, tools
-from nightfold.ingest.intake import Intake
-from nightfold.log import Line
-from nightfold.model import Role
+from nightfold import Admin, Memory, tools
 
 MOST_ROUNDS = 8  # of tool calls in one turn
 
 
 class Agent:
     def __init__(self, user: str) -> None:
-        self.memory, self.client, self.conversation = Memory(user), OpenAI(), uuid.uuid4().hex
-        self.settings = self.memory.user.home.settings
+        self.memory, self.client, self.conversation = Memory(user, create=True), OpenAI(), uuid.uuid4().hex
+        self.settings = Admin().settings
         self.messages: list[Any] = []
 
     def answer(self, request: str) -> str:
         system = {"role": "system", "content": f"You are a personal assistant.\n\n{self.memory.context(request)}"}
-        self.log("user", request)
         self.messages.append({"role": "user", "content": request})
         for round_ in range(MOST_ROUNDS + 1):
             completion = self.client.chat.completions.create(
@@ -45,12 +39,8 @@ class Agent:
             for call in reply.tool_calls:
                 result, _ = tools.call(self.memory, call.function.name, call.function.arguments)
                 self.messages.append({"role": "tool", "tool_call_id": call.id, "content": result})
-        self.log("assistant", reply.content or "")
+        self.memory.add(self.messages, self.conversation)  # what it has already is not stored again
         return reply.content or ""
-
-    def log(self, role: Role, text: str) -> None:
-        line = Line(time=datetime.now().astimezone(), role=role, text=text, conversation=self.conversation)
-        Intake(self.memory.user).add([line])
 
 
 if __name__ == "__main__":

@@ -5,11 +5,10 @@ from typing import Any
 
 from pydantic import BaseModel, ConfigDict, Field, field_validator, model_validator
 
-from nightfold.model import Role
+from nightfold.model import LONGEST_NAME, Role
 from nightfold.settings import Zone
 
 LONGEST_TEXT = 2_000_000
-LONGEST_NAME = 4096
 MOST_MESSAGES = 10_000  # added in one call
 YEARS = range(1990, 2100)
 

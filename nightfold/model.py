@@ -28,6 +28,7 @@ Author = Literal["user", "assistant", "contact", "pasted"]  # whose words a clai
 Coverage = Literal["facts", "topic", "person", "everything"]
 Progress = Callable[[int, int], None]  # is told how much is done, and of how much
 
+LONGEST_NAME = 4096  # of a conversation, a speaker or a project
 USER = "user"
 PERSON = "person"  # stands in for the engine of what somebody stated directly
 FORGOTTEN = "[forgotten]"
@@ -208,6 +209,7 @@ class Hit:
     fact: str | None = None  # the id, when the hit is a fact
     replaced: tuple[str, ...] = ()
     outdated: bool = False  # a past fact, or a message whose claim no longer holds
+    project: str | None = None  # in which alone a fact holds, or in which a message was said
 
 
 class Call(Struct, frozen=True):

@@ -206,6 +206,31 @@ def test_every_link_works_stays_on_the_server_and_users_text_stays_text(client, 
     }
 
 
+def test_chat_messages_need_no_time_and_the_operator_can_consolidate_them(client):
+    ada, operator = client("ada"), client()
+    history = [{"role": "user", "content": "I live in Ghent."}, {"role": "assistant", "content": "Noted."}]
+    assert ada.post("/v1/messages", json={"messages": history, "conversation": "c"}).json()["new"] == 2
+    history.append({"role": "user", "content": [{"type": "text", "text": "Thanks."}]})
+    added = ada.post("/v1/messages", json={"messages": history, "conversation": "c"}).json()
+    assert (added["new"], added["duplicates"]) == (1, 2)
+    assert ada.post("/v1/consolidate").status_code == 403
+    done = operator.post("/v1/consolidate", params={"user": "ada"}).json()
+    assert (done["days"], done["pending"], done["problems"]) == (1, 0, [])
+    assert any("Ghent" in fact["text"] for fact in ada.post("/v1/tools/facts").json())
+
+
+def test_reads_take_a_project(client):
+    ada = client("ada")
+    for project in ("shop", "blog"):
+        ada.post("/v1/tools/add_todo", json={"title": f"Deploy the {project}", "project": project})
+    assert [todo["project"] for todo in ada.post("/v1/tools/todos", json={"project": "shop"}).json()] == ["shop"]
+    base = f"/u/{Memory('ada').user.key}"
+    assert "only in blog" in ada.get(f"{base}/facts").text
+    for page in ("facts?", "context?", "search?q=deploy&"):
+        shown = ada.get(f"{base}/{page}project=shop").text
+        assert ("Deploy the shop" in shown, "Deploy the blog" in shown) == (True, False)
+
+
 def test_only_so_many_users_stay_open(client, home, say, monkeypatch):
     monkeypatch.setattr(visitors, "MOST_OPEN", 2)
     closed, close = [], Memory.close

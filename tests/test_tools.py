@@ -252,7 +252,7 @@ def test_the_example_agent_injects_context_calls_tools_and_logs_its_turns(memory
     assert requests[0]["reasoning_effort"] == "none"  # the default model takes no tools otherwise
     assert "Renew the passport" in requests[1]["messages"][-1]["content"]
     with memory.user.store() as store:
-        assert [message.text for message in store.messages()[-2:]] == ["What is left to do?", "Your passport."]
+        assert [m.text for m in store.messages()[-3:]] == ["What is left to do?", "[tool result]", "Your passport."]
 
 
 def test_commands_list_todos_and_history(memory, cli):

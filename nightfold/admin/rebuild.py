@@ -11,6 +11,7 @@ from datetime import date
 import git
 from msgspec.structs import replace as amended
 
+from nightfold.admin.zones import apply_zone
 from nightfold.consolidate.estimate import Estimate, Estimator, Forecast
 from nightfold.consolidate.observe import observe
 from nightfold.consolidate.reconcile import reconcile
@@ -112,6 +113,7 @@ def _attempt(user: User, engine: Engine, run: str, preview: bool) -> Outcome:
 def _rebuild(writer: Writer, scratch: Index, engine: Engine, preview: bool) -> Outcome:
     user, store, index = writer.user, writer.store, writer.index
     writer.commit_statements()
+    rezoned = set() if preview else apply_zone(store)
     edition, today = _draft_edition(store, engine.name), store.now().date()
     with store.transaction():
         store.keep_editions(store.edition, edition)
@@ -141,7 +143,7 @@ def _rebuild(writer: Writer, scratch: Index, engine: Engine, preview: bool) -> O
         corrected = _pin(store, index)  # while the engine worked
         store.adopt_draft(edition, writer.run)
         writer.record(job, [step], ids, scratch)
-        store.done({day: stamps[day] for day in days if day in stamps})
+        store.done({day: stamps[day] for day in {*days, *rezoned} if day in stamps})
         store.wait({*builder.incomplete, *corrected, today})
     checkout.check_out(user, store, parent, head)
     scratch.head = head

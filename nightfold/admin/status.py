@@ -40,6 +40,7 @@ class UserStatus:
     attempts: int = 0
     retry_at: datetime | None = None
     not_understood: int = 0  # messages in a language that the engine does not know
+    future: int = 0  # messages that are dated in the future, and wait for their day
     forget_requests: list[Request] = field(default_factory=list)
     foreign_files: list[str] = field(default_factory=list)  # in the repo, and not nightfold's
 
@@ -72,6 +73,7 @@ def user_status(user: User, pending: list[date]) -> UserStatus:
     try:
         with user.store() as store:
             found.messages, found.not_understood = store.count_messages(), store.count_unreadable()
+            found.future = store.count_ahead()
             found.foreign_files = store.foreign_files
     except sqlite3.DatabaseError as error:
         found.state, found.cause = "parked", f"their store cannot be read ({error}); restore it from a backup"

@@ -10,7 +10,7 @@ from typing import Any, Literal, TypedDict, Unpack
 from pydantic import ValidationError
 
 from nightfold.errors import InputError
-from nightfold.ingest.intake import clean
+from nightfold.language.cleaning import clean
 from nightfold.redact import redact
 from nightfold.settings import UserSettings, explain
 from nightfold.storage.home import Home

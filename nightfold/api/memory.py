@@ -149,11 +149,11 @@ class Memory:
 
         return configure(self.user.home, self.user.id, **changes)
 
-    # Reading
+    # Reading. With a `project`: its memory and what holds everywhere, and nothing of other projects.
 
-    def facts(self, as_of: date | None = None, history: bool = False) -> list[Fact]:
+    def facts(self, as_of: date | None = None, history: bool = False, project: str | None = None) -> list[Fact]:
         """What holds now, or held at the end of `as_of`. `history` adds what no longer does."""
-        with self.reader.view(as_of) as view:
+        with self.reader.view(as_of, project) as view:
             return list(view.facts if history else view.current)
 
     def fact(self, fact_id: str) -> Fact:
@@ -165,20 +165,30 @@ class Memory:
         with self.reader.view() as view:
             return explain(self.user, view, fact_id)
 
-    def search(self, query: str, limit: int = 10, as_of: date | None = None, history: bool = False) -> list[Hit]:
+    def search(
+        self, query: str, limit: int = 10, as_of: date | None = None, history: bool = False, project: str | None = None
+    ) -> list[Hit]:
         """Facts, digests and messages, best first; nothing when the query is unrelated to all that is stored."""
-        with self.reader.view(as_of) as view:
+        with self.reader.view(as_of, project) as view:
             return self._searcher.search(view, query, limit, history)
 
-    def context(self, query: str | None = None, budget: int = BUDGET, conversation: str | None = None) -> str:
+    def context(
+        self,
+        query: str | None = None,
+        budget: int = BUDGET,
+        conversation: str | None = None,
+        project: str | None = None,
+    ) -> str:
         """A block for a system prompt, of at most `budget` tokens. It recaps the named or latest conversation."""
-        with self.reader.view() as view:
-            relevant = self._searcher.relevant(view, query, RELEVANT) if query and query.strip() else []
-            return compose(view, budget, conversation, relevant)
+        with self.reader.view(project=project) as view:
+            if not (query and query.strip()):
+                return compose(view, budget, conversation)
+            relevant = self._searcher.relevant(view, query, RELEVANT)
+            return compose(view, budget, conversation, relevant, self._searcher.relevant_recent(view, query))
 
-    def todos(self, history: bool = False) -> list[Todo]:
+    def todos(self, history: bool = False, project: str | None = None) -> list[Todo]:
         """Open tasks, the most pressing first. `history` adds those that were done or dropped."""
-        with self.reader.view() as view:
+        with self.reader.view(project=project) as view:
             return todos(view, history)
 
     def tally(self, label: str = "", first: date | None = None, last: date | None = None) -> list[Tally]:

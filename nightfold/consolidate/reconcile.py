@@ -20,7 +20,8 @@ from nightfold.language.phrases import words
 from nightfold.model import USER, Message, Observation, Resolution
 from nightfold.reconcile.people import Entity
 from nightfold.reconcile.resolutions import checked, needs_resolution
-from nightfold.reconcile.working_set import MOST_NEW, Candidates, Row, Traits, WorkingSet
+from nightfold.reconcile.traits import Traits
+from nightfold.reconcile.working_set import MOST_NEW, Candidates, Row, WorkingSet
 from nightfold.storage.index import Index
 
 MOST_PEOPLE, MOST_WORKSTREAMS = 24, 10

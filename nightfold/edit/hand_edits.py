@@ -13,8 +13,8 @@ from nightfold.edit import statements
 from nightfold.engines.embedded.engine import describe
 from nightfold.errors import EditError, InputError
 from nightfold.index.render import facts_shown, notes_of
-from nightfold.ingest.intake import clean
 from nightfold.language.amounts import find_amounts
+from nightfold.language.cleaning import clean
 from nightfold.language.dates import anchored, find_days
 from nightfold.language.vocabulary import topic_of
 from nightfold.language.voice import Voice, restate

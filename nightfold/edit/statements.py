@@ -8,10 +8,9 @@ from typing import Any
 from msgspec.structs import replace
 
 from nightfold.errors import InputError
-from nightfold.ingest.intake import clean
 from nightfold.language.amounts import find_amounts
+from nightfold.language.cleaning import clean, project_named
 from nightfold.language.voice import Voice, restate
-from nightfold.log import LONGEST_NAME
 from nightfold.model import DIRECT, PERSON, USER, Fact, Message, Observation, Relation, observation_id, short_hash
 from nightfold.redact import MARK, redact
 from nightfold.storage.answers import STATED
@@ -34,15 +33,9 @@ def _enter(store: Store, text: str, name: str | None, read: int, time: datetime,
     message = Message(short_hash(DIRECT, name), DIRECT, name, time, "user", text, channel=DIRECT, project=project)
     if known := store.messages_by_key([message.key]):
         return known[0]
-    store.insert([message], read=read)
+    store.insert([message], read=read, zoneless={} if store.settings.zones else {message.key: time})
     store.wait([message.day])
     return message
-
-
-def _project_named(name: str | None) -> str:
-    if len(name or "") > LONGEST_NAME:
-        raise InputError(f"a project's name may have up to {LONGEST_NAME} characters")
-    return clean(name or "")
 
 
 def remember(user: User, text: str, project: str | None = None) -> Message:
@@ -50,7 +43,7 @@ def remember(user: User, text: str, project: str | None = None) -> Message:
     if MARK.search(redact(text)):
         raise InputError("that holds a secret, and secrets are never stored; say it again without")
     with user.store() as store, store.transaction():
-        return _enter(store, text, None, 0, store.now(), _project_named(project))
+        return _enter(store, text, None, 0, store.now(), project_named(project))
 
 
 def _moment(store: Store, targets: Sequence[tuple[str, Relation]]) -> datetime:
@@ -108,7 +101,7 @@ def add_todo(
     user: User, title: str, owner: str = USER, due: date | None = None, project: str | None = None
 ) -> Observation:
     with user.store() as store:
-        return state(store, title, kind="task", owner=owner_named(owner), happens=due, project=_project_named(project))
+        return state(store, title, kind="task", owner=owner_named(owner), happens=due, project=project_named(project))
 
 
 def move_todo(store: Store, task: Fact, to: str, note: str = "", name: str | None = None) -> Observation:

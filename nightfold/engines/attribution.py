@@ -68,6 +68,7 @@ def _with_author(o: Observation, message: Message) -> Observation:
         pasted = o.author == "pasted" or lies_within(o.quote, message.text, marked_as_foreign(message.text))
         author = "pasted" if pasted else author
     local = o.topic == "software" or (o.kind in _OF_A_PROJECT and o.topic != "communication")
+    local |= message.channel == DIRECT  # whoever named a project there meant it
     return amended(
         o,
         author=author,
@@ -108,7 +109,15 @@ def _verbatim(message: Message, claim: str, engine: str) -> Observation:
     quote, about = claim[:LONGEST_CLAIM], " ".join(claim.split()[:8])
     text = restate(shorten(claim, LONGEST_CLAIM), Voice())
     return Observation(
-        observation_id(message, quote), message.time, (message.source,), quote, engine, "fact", text, about
+        observation_id(message, quote),
+        message.time,
+        (message.source,),
+        quote,
+        engine,
+        "fact",
+        text,
+        about,
+        project=message.project,
     )
 
 

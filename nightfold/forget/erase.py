@@ -53,7 +53,7 @@ def _erase(writer: Writer, plan: Plan) -> None:
     store.drop_observations(plan.observations)
     store.add_observations(stubs, STATED)
     erasure.seal_messages(store, plan.messages.values())
-    erasure.rewrite_observations(store, partial(_cleared_observation, plan))
+    store.rewrite_observations(partial(_cleared_observation, plan))
     erasure.rewrite_resolutions(store, partial(_cleared_resolution, plan, gone))
     erasure.rewrite_file_names(store, partial(_blanked_name, plan))
     _erase_settings(store, plan)

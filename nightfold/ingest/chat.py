@@ -11,8 +11,9 @@ from typing import Any
 from pydantic import BaseModel, ValidationError
 
 from nightfold.errors import InputError
-from nightfold.ingest.formats.turns import shortened, text_of
-from nightfold.ingest.intake import Intake, clean, conversation_of, key_of, whole_text, wording_of
+from nightfold.ingest.formats.turns import text_of
+from nightfold.ingest.intake import Intake, conversation_of, key_of, whole_text, wording_of
+from nightfold.language.cleaning import clean
 from nightfold.log import MOST_MESSAGES, ChatMessage, Line
 from nightfold.model import FORGOTTEN, Message, short_hash
 from nightfold.redact import MARK
@@ -22,6 +23,8 @@ from nightfold.storage.store import Store
 
 LOOK_BACK = 200  # stored messages, beyond the length of a list, among which its start is looked for
 RETRY_WITHIN = timedelta(minutes=10)  # the same exchange any later is said again, and not sent again
+# Only its place is kept. Nothing reads it, and it may be a copy of memory that a later `forget` would not find.
+TOOL_RESULT = "[tool result]"
 
 OneMessage = str | Mapping[str, Any] | BaseModel
 Messages = OneMessage | Iterable[OneMessage]
@@ -34,6 +37,7 @@ class Added:
     duplicates: int = 0
     forgotten: int = 0  # skipped, because they were erased on request
     empty: int = 0  # skipped, because nothing was said: a tool call, an image or a system prompt
+    future: int = 0  # of the new ones, those that are dated in the future
 
     def __add__(self, other: "Added") -> "Added":
         return Added(*(getattr(self, field.name) + getattr(other, field.name) for field in fields(self)))
@@ -85,7 +89,7 @@ def add(user: User, messages: Messages, conversation: str | None = None, project
             for line in _named(store, name, turns):
                 intake.hold(line, None)
         done = intake.flush(store)
-    return skipped + Added(done.new, done.edited, done.duplicates, done.forgotten)
+    return skipped + Added(done.new, done.edited, done.duplicates, done.forgotten, future=done.ahead + done.future)
 
 
 def _parsed(message: Any, number: int, conversation: str | None, project: str | None) -> ChatMessage:
@@ -98,6 +102,8 @@ def _parsed(message: Any, number: int, conversation: str | None, project: str | 
     shared = {
         name: message.get(name) or value for name, value in (("conversation", conversation), ("project", project))
     }
+    if shared["project"] and not (shared["conversation"] or message.get("time")):
+        shared["conversation"] = shared["project"]  # so that two projects' turns are never read as one exchange
     try:
         return ChatMessage.model_validate({**message, **shared})
     except ValidationError as error:
@@ -109,7 +115,8 @@ def _turn(message: ChatMessage, now: datetime) -> _Turn | None:
     if message.role == "system" and not message.time:
         return None
     own = {name: getattr(message, name) for name in Line.model_fields}
-    own |= {"time": message.time or now, "text": message.text or shortened(message.role, text_of(message.content))}
+    content = TOOL_RESULT if message.role == "tool" and message.content else text_of(message.content)
+    own |= {"time": message.time or now, "text": message.text or content}
     try:
         line = Line(**own)
     except ValidationError as error:

@@ -53,6 +53,9 @@ class Report:
     new: int = 0
     edited: int = 0
     duplicates: int = 0
+    zoneless: int = 0  # this and the next two count new messages, as the intake's do
+    ahead: int = 0
+    future: int = 0
     conversations: int = 0
     users: int = 0
     first: date | None = None
@@ -275,6 +278,9 @@ class Import:
         for counts in admitted:
             report.new += counts.new
             report.edited += counts.edited
+            report.zoneless += counts.zoneless
+            report.ahead += counts.ahead
+            report.future += counts.future
             report.duplicates += counts.duplicates
             report.skipped.update({WORDLESS.reason: counts.empty, _FORGOTTEN: counts.forgotten})
         report.skipped = +report.skipped

@@ -1,9 +1,8 @@
 """The one way in for messages: give each its day and key, redact it, and store it unless it is known."""
 
 import re
-import unicodedata
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass, field
 from datetime import UTC, date, datetime, timedelta, timezone
@@ -13,9 +12,10 @@ from zoneinfo import ZoneInfo
 import msgspec
 from msgspec.structs import replace
 
+from nightfold.language.cleaning import clean
 from nightfold.language.phrases import Phrase, blank, marked_spans
 from nightfold.log import Carried, Line
-from nightfold.model import BLOCK_CLOSE, BLOCK_OPEN, Message, Role, short_hash
+from nightfold.model import Message, Role, short_hash
 from nightfold.reconcile.episodes import CONTEXT, REACH, context
 from nightfold.redact import redact
 from nightfold.settings import UserSettings
@@ -23,13 +23,11 @@ from nightfold.storage.home import User
 from nightfold.storage.messages import KnownMessage
 from nightfold.storage.store import Store
 
-# A block that was cut short has no closing mark, and runs to the end of the message.
-_RECALLED = re.compile(rf"{BLOCK_OPEN}.*?(?:{BLOCK_CLOSE}|\Z)", re.DOTALL)
-_CONTROL = re.compile(
-    "\x1b\\[[0-9;]{0,20}[A-Za-z]|[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff\u202a-\u202e\u2066-\u2069\ufeff]"
-)
 _DIGITS = re.compile(r"\d+")
 _PEOPLE = {"user", "contact"}
+# How far ahead a time can be through a clock's drift, and through a wrong zone. One still further on waits for its day.
+CLOCK_DRIFT, WRONG_ZONE = timedelta(minutes=5), timedelta(hours=26)
+JUST_NOW = timedelta(minutes=10)
 
 
 @dataclass
@@ -39,6 +37,9 @@ class Admitted:
     duplicates: int = 0
     forgotten: int = 0  # skipped, because they were erased on request
     empty: int = 0
+    zoneless: int = 0  # new ones whose day is UTC's, or as written, because no time zone is known
+    ahead: int = 0  # new ones that were dated some hours ahead, and count as said a little earlier than now
+    future: int = 0  # new ones that are dated further ahead, and wait for their day
     days: set[date] = field(default_factory=set)  # that now wait to be consolidated
     first: date = date.max  # of all messages, new or not
     last: date = date.min
@@ -64,13 +65,6 @@ class _Draft(msgspec.Struct, array_like=True, gc=False):
 
 _encode, _decode = msgspec.json.Encoder().encode, msgspec.json.Decoder(_Draft).decode_lines
 _offset = cache(timezone)
-
-
-def clean(text: str) -> str:
-    text = _RECALLED.sub("", text) if BLOCK_OPEN in text else text
-    if not text.isprintable():
-        text = _CONTROL.sub("", text.replace("\r\n", "\n").replace("\r", "\n").replace("\xa0", " "))
-    return unicodedata.normalize("NFC", text).strip()
 
 
 def whole_text(line: Line) -> str:
@@ -184,6 +178,9 @@ class _Batch:
         self.marks, self.closed, self.edited = store.forgotten, store.forgotten_conversations, store.edited
         self.erased, self.erased_until = store.forgotten_messages, store.forgotten_until
         self.days: set[date] = set()
+        self.now = datetime.now(UTC)
+        self.zoneless: dict[str, datetime] = {}  # times as written, by key
+        self.ahead: set[str] = set()
 
     def close(self) -> None:
         if self.edited:
@@ -193,6 +190,8 @@ class _Batch:
 
     def admit(self, conversation: str, drafts: Sequence[_Draft], file: str | None) -> None:
         said = sorted(((self._message(draft), draft) for draft in drafts), key=lambda pair: pair[0].time)
+        if said[-1][0].time > self.now:
+            said = list(zip(self._moved_back([m for m, _ in said]), (draft for _, draft in said), strict=True))
         days = [message.day for message, _ in said]
         self.admitted.first, self.admitted.last = min(self.admitted.first, *days), max(self.admitted.last, *days)
         if self.closed or self.erased or self.erased_until:
@@ -223,6 +222,11 @@ class _Batch:
                 known[message.key] = KnownMessage(message.text, message.role, conversation)
                 fresh.add(message.key)
                 new.append(message)
+                if not (draft.zone or self.settings.zones):
+                    self.zoneless[message.key] = draft.time
+                    self.admitted.zoneless += not draft.time.utcoffset()
+                self.admitted.ahead += message.key in self.ahead
+                self.admitted.future += message.time > self.now + WRONG_ZONE
             if draft.edited > self.edited.get(message.key, 0):
                 self.edited[message.key] = draft.edited
         self._insert(new, latest, file)
@@ -243,6 +247,23 @@ class _Batch:
         marks = self.erased.get(int(message.time.timestamp()))
         return bool(marks and (mark_of(message) in marks or mark_of(self._blanked(message)) in marks))
 
+    def _moved_back(self, messages: Sequence[Message]) -> Iterator[Message]:
+        """One conversation's, in order. What is dated ahead goes before whatever is being said now in any other."""
+        now = self.now
+        floor = max([now - JUST_NOW, *(m.time for m in self.store.conversation_tail(messages[0].conversation, 1))])
+        for message in messages:
+            lead = message.time - now
+            if lead <= timedelta():
+                floor = max(floor, message.time)
+            elif lead <= WRONG_ZONE:
+                if lead > CLOCK_DRIFT:
+                    self.ahead.add(message.key)
+                else:
+                    floor = max(floor, now - timedelta(seconds=1))
+                # A microsecond for each second of the lead keeps such messages in their order.
+                message = replace(message, time=min(now, floor + lead / 1e6).astimezone(message.time.tzinfo))
+            yield message
+
     def _blanked(self, message: Message) -> Message:
         """Without the phrases that were forgotten after it was said."""
         if not self.marks:
@@ -260,7 +281,7 @@ class _Batch:
     def _insert(self, new: list[Message], latest: float | None, file: str | None) -> None:
         """Empties `new`."""
         if new:
-            self.store.insert(new, file and _without(clean(file), self.marks))
+            self.store.insert(new, file and _without(clean(file), self.marks), zoneless=self.zoneless)
             self.admitted.new += len(new)
             self.days.update(message.day for message in new)
             self._reopen_after([message for message in new if message.time.timestamp() < latest] if latest else [])

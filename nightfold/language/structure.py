@@ -17,6 +17,8 @@ _MARKED = re.compile(
 _FIELDS = re.compile(r"(?:^[\w-]{2,20}: [^\n]*\n){2,}", re.MULTILINE)
 _ADDRESSED = re.compile(r"<[^<>\s]+@[^<>\s]+>|^Subject: ", re.MULTILINE)
 _BREAK = re.compile(r"\n[ \t]*\n|:[ \t]*\n")
+# A colon or an opening quote, and then more than a short clause: it may bring in a paste on the same line.
+_RUN_IN = re.compile(r""":\s(?=.{80}|.{0,80}[.!?]\s)|(?<!\S)["“](?=[^"”]{40})""", re.DOTALL)
 MOST_TAGS = 200  # in a message that has more, finding their ends would take long, and all from the first is markup
 
 
@@ -41,6 +43,17 @@ def _end_of_mail(text: str, body: int) -> int:
 def set_apart(text: str) -> list[Span]:
     """What follows the first paragraph or a line that announces it. Only reading it tells whether it was pasted."""
     return [(found.end(), len(text))] if (found := _BREAK.search(text)) else []
+
+
+def surely_own(text: str) -> list[str]:
+    """The passages that are the writer's speech by their layout alone, for where no engine has read the text."""
+    passages, start = [], 0
+    for first, last in [*sorted(marked_as_foreign(text)), (len(text), len(text))]:
+        part = text[start:first].strip()
+        ends = [found.start() for pattern in (_BREAK, _RUN_IN) if (found := pattern.search(part))]
+        passages.append(part[: min(ends, default=len(part))].strip())
+        start = max(start, last)
+    return list(filter(None, passages))
 
 
 def lies_within(quote: str, text: str, spans: list[Span]) -> bool:

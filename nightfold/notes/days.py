@@ -49,7 +49,7 @@ class Recap:
         for o in shown:
             booked = o.author == "assistant" and o.kind == "event"
             lines["Work done" if booked else "Settled" if o.retracts else _LABEL_OF.get(o.kind, "Learned")].append(
-                o.text
+                f"{o.text} (only in {o.project})" if o.project and o.kind == "procedure" else o.text
             )
         main = max((o for o in shown if o.kind != "summary"), key=importance, default=None)
         titles = [*lines["About"], *([main.text] if main else [])]

@@ -19,13 +19,24 @@ class Todo:
     until: date | None
     progress: str | None  # the latest word on it
     path: str
+    project: str | None
 
     @classmethod
     def of(cls, task: Fact, today: date) -> "Todo":
         overdue = task.status == "current" and (task.happens or date.max) < today
         owner, state = task.owner or USER, task.state or "dropped"
         return cls(
-            task.id, task.text, owner, state, task.happens, overdue, task.since, task.until, task.progress, task.path
+            task.id,
+            task.text,
+            owner,
+            state,
+            task.happens,
+            overdue,
+            task.since,
+            task.until,
+            task.progress,
+            task.path,
+            task.project,
         )
 
 

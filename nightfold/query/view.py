@@ -2,6 +2,7 @@
 
 import os
 import sqlite3
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
@@ -11,6 +12,7 @@ from threading import RLock
 
 from nightfold.errors import UnknownFactError
 from nightfold.index.folding import fold_facts
+from nightfold.language.cleaning import project_named
 from nightfold.model import Fact, Message, Observation
 from nightfold.reconcile.hidden import HiddenFacts
 from nightfold.reconcile.people import People, mentions_in
@@ -22,6 +24,7 @@ from nightfold.storage.store import Store
 
 RETROACTIVE = ("strikes", "rewords")
 VIEWS_KEPT = 4
+MOST_UNCONSOLIDATED = 500  # messages that context looks through; search finds all
 
 
 @dataclass(eq=False)
@@ -32,6 +35,11 @@ class View:
     index: Index
     today: date
     as_of: date | None
+    project: str | None = None  # with one, it leaves out what belongs to any other
+
+    def in_scope(self, project: str | None) -> bool:
+        """Whether it shows what was said, or holds only, in that project."""
+        return not (project and self.project) or project == self.project
 
     @cached_property
     def _uncommitted_days(self) -> list[date]:
@@ -56,7 +64,25 @@ class View:
         found = self.store.direct_messages(self._uncommitted_days)
         cited = {o.sources[0].key for o in [*self.index.observations_on(*{m.day for m in found}), *self.stated]}
         found = [message for message in found if message.key not in cited and not self.hidden.hides(message)]
-        return [message for message in found if message.day <= (self.as_of or date.max)]
+        return [m for m in found if m.day <= (self.as_of or date.max) and self.in_scope(m.project)]
+
+    @cached_property
+    def unconsolidated(self) -> list[Message]:
+        """The latest of what the user said in conversations that no commit has taken in yet, newest first."""
+        found = self.store.latest_from_user(self._uncommitted_days, MOST_UNCONSOLIDATED)
+        read, digested = set[str](), defaultdict(list)
+        for day in {message.day for message in found}:
+            for digest in (digests := self.index.digests(day)):
+                digested[digest.source.conversation].append(digest)
+            if digests:
+                read |= self.store.read_keys(day, self.store.edition)
+        return [
+            m
+            for m in found
+            if not (m.key in read and any(d.start <= m.time <= d.end for d in digested[m.conversation]))
+            and self.in_scope(m.project)
+            and not self.hidden.hides(m)
+        ]
 
     @cached_property
     def people(self) -> People:
@@ -80,7 +106,7 @@ class View:
     def updated(self, stored: Iterable[Fact]) -> list[Fact]:
         """These facts of the index as they stand now, and all that were stated or changed since its commit."""
         reach, restated = self._restated
-        kept = [self._aged(fact) for fact in stored if fact.id not in reach]
+        kept = [self._aged(fact) for fact in stored if fact.id not in reach and self.in_scope(fact.project)]
         return sorted([*kept, *restated], key=lambda fact: fact.since) if restated else kept
 
     @cached_property
@@ -99,7 +125,8 @@ class View:
             for o in [*self.index.observations(ids), *self.stated]
             if o.day <= day or any(relation in RETROACTIVE for _, relation in o.targets)
         ]
-        return fold_facts(self.index, observations, self.people, self.as_of or self.today).facts
+        folded = fold_facts(self.index, observations, self.people, self.as_of or self.today)
+        return [fact for fact in folded.facts if self.in_scope(fact.project)]
 
     def _aged(self, fact: Fact) -> Fact:
         """A plan whose day has passed is over, whether or not a run has said so yet."""
@@ -129,13 +156,13 @@ class Reader:
         self._turn = RLock()
         self._files: object = None
         self._version: object = None
-        self._views: dict[tuple[date, date | None], View] = {}
+        self._views: dict[tuple[date, date | None, str | None], View] = {}
         self._borrowed: str | None = None  # the commit of an index that this reader had to make itself
         self._zone: tzinfo | None = None
         self._paths = str(user.path / "store.sqlite"), str(user.index)
 
     @contextmanager
-    def view(self, as_of: date | None = None) -> Iterator[View]:
+    def view(self, as_of: date | None = None, project: str | None = None) -> Iterator[View]:
         """Within the block the index stays at one commit."""
         with self._turn:
             self._open()
@@ -144,7 +171,8 @@ class Reader:
                 if version != self._version:
                     require_format(self._index.repo_settings.format, self.user.repo)
                     self._version, self._views, self._zone = version, {}, self._store.zone()
-                key = datetime.now(self._zone).date(), as_of.date() if isinstance(as_of, datetime) else as_of
+                day = as_of.date() if isinstance(as_of, datetime) else as_of
+                key = datetime.now(self._zone).date(), day, project_named(project) or None
                 if key not in self._views:
                     self._views = dict(list(self._views.items())[-VIEWS_KEPT:])
                     self._views[key] = View(self._store, self._index, *key)

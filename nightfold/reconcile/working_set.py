@@ -6,15 +6,13 @@ from dataclasses import dataclass
 from itertools import zip_longest
 
 import numpy as np
-from msgspec import Struct
 from numpy.typing import NDArray
 
 from nightfold.encoder import UNIT, stack
-from nightfold.language.stems import content_stems
 from nightfold.language.vocabulary import ATTRIBUTES, topic_of
-from nightfold.model import USER, Fact, Message, Observation
+from nightfold.model import USER, Message, Observation
 from nightfold.reconcile.people import Entity
-from nightfold.reconcile.safety import concerns_safety
+from nightfold.reconcile.traits import AMOUNT, IN_HAND, STANDING, Traits
 
 MOST_NEW = 30  # observations in one working set
 BASE_SIZE = 36  # known facts, and one more for each new observation
@@ -26,7 +24,6 @@ SAME_ATTRIBUTE, SAME_PERSON, SAME_TOPIC, SHARED_WORD = 0.5, 0.25, 0.15, 0.3
 MAX_WORD_FREQUENCY = 30  # a word that more facts hold tells nothing
 MIN_NEAREST_SCORE = 0.3
 
-IN_HAND, STANDING, OTHER, AMOUNT = range(4)
 Scores = NDArray[np.float64]
 
 
@@ -42,31 +39,6 @@ class WorkingSet:
     exchanges: Mapping[str, Sequence[Message]]  # for each new id, its message with those just before and the reply
     people: Sequence[Entity]
     workstreams: Sequence[str]  # the names of open ones
-
-
-class Traits(Struct, frozen=True, array_like=True, gc=False):
-    """What the choice needs to know of a statement, besides its vector."""
-
-    day: int
-    current: bool
-    group: int
-    subject: str
-    topic: str
-    project: str
-    stems: tuple[str, ...]
-
-    @classmethod
-    def of(cls, said: Fact | Observation) -> "Traits":
-        defines = said.topic in ATTRIBUTES or said.weight == "central"
-        if said.kind == "measurement":
-            group = AMOUNT
-        elif said.kind == "task" or said.expires:
-            group = IN_HAND
-        else:
-            group = STANDING if said.kind == "procedure" or defines or concerns_safety(said) else OTHER
-        day, current = (said.since, not said.until) if isinstance(said, Fact) else (said.day, True)
-        stems = content_stems(f"{said.text} {said.workstream or ''} {'' if said.subject == USER else said.subject}")
-        return cls(day.toordinal(), current, group, said.subject, said.topic, said.project or "", tuple(sorted(stems)))
 
 
 Row = tuple[str, Traits, bytes]  # with the statement's id and vector

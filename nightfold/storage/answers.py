@@ -3,7 +3,7 @@
 Answers belong to an edition. A rebuild fills the next one beside the live one.
 """
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from datetime import date
 
 import msgspec
@@ -54,6 +54,12 @@ class AnswerStore(MessageStore):
     def add_observations(self, observations: Iterable[Observation], edition: int) -> None:
         rows = [(edition, o.id, o.sources[0].key, str(o.day), as_json(o)) for o in observations]
         self.db.executemany("INSERT OR REPLACE INTO observations VALUES (?, ?, ?, ?, ?)", rows)
+
+    def rewrite_observations(self, rewrite: Callable[[Observation], Observation]) -> None:
+        """Of every edition."""
+        for row, body in self.rows("SELECT rowid, body FROM observations"):
+            if (new := rewrite(stored := decode_observation(body))) != stored:
+                self.rows("UPDATE observations SET body = ?, day = ? WHERE rowid = ?", as_json(new), str(new.day), row)
 
     def drop_observations(self, ids: Iterable[str], edition: int | None = None) -> None:
         """With their resolutions; from every edition unless one is named."""

@@ -5,8 +5,8 @@ from contextlib import suppress
 from datetime import UTC, date, datetime, timedelta
 from pathlib import Path
 
-from nightfold.model import FORGOTTEN, Message, Observation, Resolution
-from nightfold.storage.answers import decode_observation, decode_resolution
+from nightfold.model import FORGOTTEN, Message, Resolution
+from nightfold.storage.answers import decode_resolution
 from nightfold.storage.database import AMONG, as_json
 from nightfold.storage.disk import write_atomically
 from nightfold.storage.home import User
@@ -42,13 +42,6 @@ def seal_messages(store: Store, messages: Iterable[Message]) -> None:
         former = '' WHERE key = ?""",
         [(m.text, m.conversation, m.id, m.speaker, m.channel, m.project, m.key) for m in messages],
     )
-
-
-def rewrite_observations(store: Store, rewrite: Callable[[Observation], Observation]) -> None:
-    """Of every edition."""
-    for row, body in store.rows("SELECT rowid, body FROM observations"):
-        if (left := rewrite(stored := decode_observation(body))) != stored:
-            store.rows("UPDATE observations SET body = ? WHERE rowid = ?", as_json(left), row)
 
 
 def rewrite_resolutions(store: Store, rewrite: Callable[[Resolution], Resolution]) -> None:

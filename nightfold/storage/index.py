@@ -13,7 +13,7 @@ from nightfold.model import Fact
 from nightfold.notes.layout import COMPLETED, FOLDERS, Placement, RepoSettings, is_temporary
 from nightfold.notes.profile import Entry
 from nightfold.reconcile.fold import FINDINGS, Period
-from nightfold.reconcile.working_set import Traits
+from nightfold.reconcile.traits import Traits
 from nightfold.storage.database import AMONG, Stored, as_json
 from nightfold.storage.journal_index import JournalIndex
 from nightfold.storage.migrations import FORMAT, require_format
@@ -70,14 +70,21 @@ class Index(JournalIndex):
             ORDER BY until IS NOT NULL, since DESC, position DESC LIMIT ?2"""
         return self._facts(f"id IN ({chosen})", note, count)
 
-    def facts_in_hand(self, today: date | None = None, count: int = -1) -> list[Fact]:
+    def facts_in_hand(self, today: date | None = None, count: int = -1, project: str | None = None) -> list[Fact]:
         """Open tasks, plans and passing states. With `today`, those under way, and then those nearest to it."""
         nearest = """SELECT id FROM facts WHERE in_hand AND (expires IS NULL OR expires > coalesce(?1, ''))
+            AND coalesce(json_extract(body, '$.project') = ?3, TRUE)
             ORDER BY json_extract(body, '$.state') IS NOT 'in progress', min(
                 abs(julianday(since) - julianday(?1)),
                 abs(julianday(coalesce(json_extract(body, '$.happens'), since)) - julianday(?1))
             ), id LIMIT ?2"""
-        return self._facts(f"id IN ({nearest})", str(today) if today else None, count)
+        return self._facts(f"id IN ({nearest})", str(today) if today else None, count, project)
+
+    def facts_of_project(self, project: str, count: int) -> list[Fact]:
+        """Of the current ones that hold in it alone, its rules and then the latest. Tasks and plans are left out."""
+        chosen = """SELECT id FROM facts WHERE json_extract(body, '$.project') = ? AND until IS NULL AND NOT in_hand
+            ORDER BY json_extract(body, '$.kind') != 'procedure', since DESC, position DESC LIMIT ?"""
+        return self._facts(f"id IN ({chosen})", project, count)
 
     def facts_changed(self, first: date, last: date) -> list[Fact]:
         """Those that began or stopped in a period, measurements aside."""

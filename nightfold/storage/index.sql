@@ -56,6 +56,7 @@ CREATE INDEX IF NOT EXISTS facts_by_since ON facts (since);
 CREATE INDEX IF NOT EXISTS facts_by_until ON facts (until) WHERE until IS NOT NULL;
 CREATE INDEX IF NOT EXISTS facts_expiring ON facts (expires) WHERE expires IS NOT NULL AND until IS NULL;
 CREATE INDEX IF NOT EXISTS facts_in_hand ON facts (since) WHERE in_hand;
+CREATE INDEX IF NOT EXISTS facts_of_project ON facts (json_extract(body, '$.project'), since) WHERE until IS NULL;
 CREATE INDEX IF NOT EXISTS facts_in_profile ON facts (section, rank, since DESC, position DESC) WHERE until IS NULL;
 
 CREATE TABLE IF NOT EXISTS notes (note TEXT PRIMARY KEY, current INTEGER NOT NULL) WITHOUT ROWID;

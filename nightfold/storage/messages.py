@@ -1,7 +1,7 @@
 """The part of a user's store that holds their redacted messages."""
 
-from collections.abc import Iterable, Sequence
-from datetime import date, datetime
+from collections.abc import Iterable, Mapping, Sequence
+from datetime import UTC, date, datetime
 from typing import Any, NamedTuple
 
 from msgspec import Struct
@@ -32,7 +32,13 @@ class SpokenRow(NamedTuple):
     day: str
     role: Role
     speaker: str
+    project: str
     text: str
+
+
+def _now() -> float:
+    """With a moment to spare, as a statement may be placed just after another."""
+    return datetime.now(UTC).timestamp() + 1
 
 
 def _message(row: Sequence[Any]) -> Message:
@@ -63,8 +69,16 @@ class MessageStore(Database):
         where = f"day {AMONG} AND +conversation = ?2 AND channel = ?2 AND NOT sealed"
         return self._messages(where, as_json(list(days)), DIRECT)
 
+    def latest_from_user(self, days: Iterable[date], count: int) -> list[Message]:
+        """What the user said in conversations on these days, the last to arrive first."""
+        where = f"day {AMONG} AND role = 'user' AND channel != ? AND at <= ?"
+        values = as_json(list(days)), DIRECT, _now()
+        return self._messages(where, *values, order=f"day DESC, seq DESC LIMIT {count}")
+
     def conversation_tail(self, conversation: str, count: int) -> list[Message]:
-        return self._messages("conversation = ?", conversation, order=f"at DESC, seq DESC LIMIT {count}")[::-1]
+        """Up to now."""
+        where, values = "conversation = ? AND at <= ?", (conversation, _now())
+        return self._messages(where, *values, order=f"at DESC, seq DESC LIMIT {count}")[::-1]
 
     def before(self, message: Message, count: int = CONTEXT) -> list[Message]:
         """What was said just before in the same conversation, on whichever day. `message` need not be stored yet."""
@@ -105,15 +119,20 @@ class MessageStore(Database):
         sql = f"SELECT key, text, role, conversation, sealed, former FROM messages WHERE key {AMONG}"
         return {key: KnownMessage(*rest) for key, *rest in self.rows(sql, as_json(list(keys)))}
 
-    def latest_conversation(self) -> str | None:
-        """The one in which a person spoke last."""
-        said = f"FROM messages WHERE role IN ('user', 'contact') AND channel != '{DIRECT}' AND NOT sealed"
-        day = self.one(f"SELECT day {said} ORDER BY day DESC LIMIT 1")
-        found: str | None = self.one(f"SELECT conversation {said} AND day = ? ORDER BY at DESC LIMIT 1", day)
+    def latest_conversation(self, project: str | None = None) -> str | None:
+        """The one in which a person spoke last, up to now."""
+        said = f"FROM messages WHERE role IN ('user', 'contact') AND channel != '{DIRECT}' AND NOT sealed AND at <= ?"
+        if project:
+            sql = f"SELECT conversation {said} AND project != '' AND project = ? ORDER BY at DESC LIMIT 1"
+            found: str | None = self.one(sql, _now(), project)
+        else:
+            day = self.one(f"SELECT day {said} ORDER BY day DESC LIMIT 1", _now())
+            found = self.one(f"SELECT conversation {said} AND day = ? ORDER BY at DESC LIMIT 1", _now(), day)
         return found
 
     def latest_message(self) -> Message | None:
-        return next(iter(self._messages("1", order="day DESC, seq DESC LIMIT 1")), None)
+        """Up to now."""
+        return next(iter(self._messages("at <= ?", _now(), order="day DESC, seq DESC LIMIT 1")), None)
 
     def last_active(self, conversation: str) -> float | None:
         at: float | None = self.one("SELECT max(at) FROM messages WHERE conversation = ?", conversation)
@@ -131,6 +150,10 @@ class MessageStore(Database):
     def count_messages(self) -> int:
         return int(self.one("SELECT count(*) FROM messages"))
 
+    def count_ahead(self) -> int:
+        """The messages that are dated in the future."""
+        return int(self.one("SELECT count(*) FROM messages WHERE at > ?", _now()))
+
     def count_unreadable(self) -> int:
         return int(self.one("SELECT count(*) FROM messages WHERE unreadable"))
 
@@ -145,7 +168,10 @@ class MessageStore(Database):
         name: str | None = self.one("SELECT name FROM messages JOIN files ON files.id = file WHERE key = ?", key)
         return name
 
-    def insert(self, messages: Iterable[Message], file: str | None = None, read: int = 0) -> None:
+    def insert(
+        self, messages: Iterable[Message], file: str | None = None, read: int = 0, zoneless: Mapping[str, datetime] = {}
+    ) -> None:
+        """`zoneless` has, by key, the times as they were written of those for which no time zone is known."""
         number = file and (
             self.one("SELECT id FROM files WHERE name = ?", file)
             or self.one("INSERT INTO files (name) VALUES (?) RETURNING id", file)
@@ -156,9 +182,24 @@ class MessageStore(Database):
             for time, at in [(m.time.isoformat(), m.time.timestamp())]
         )
         self.db.executemany(
-            f"INSERT INTO messages ({COLUMNS}, day, at, file, read) VALUES ({', '.join('?' * 13)})",
-            ((*row, number, read) for row in rows),
+            f"INSERT INTO messages ({COLUMNS}, day, at, file, read, written) VALUES ({', '.join('?' * 14)})",
+            ((*row, number, read, str(written) if (written := zoneless.get(row[0])) else None) for row in rows),
         )
+
+    def take_zoneless(self) -> list[tuple[Message, datetime]]:
+        """Those that were stored with no time zone known, and their times as written. They then count as zoned."""
+        found = self.rows(f"SELECT written, {COLUMNS} FROM messages WHERE written IS NOT NULL")
+        self.rows("UPDATE messages SET written = NULL WHERE written IS NOT NULL")
+        return [(_message(row), datetime.fromisoformat(written)) for written, *row in found]
+
+    def retime(self, messages: Iterable[Message]) -> None:
+        """Stores their times. Those whose day changes are unread again."""
+        for m in messages:
+            if self.one("SELECT day FROM messages WHERE key = ?", m.key) != str(m.day):
+                self.mark_unread(m.key)
+            sql = "UPDATE messages SET time = ?, day = ?, at = ? WHERE key = ?"
+            self.rows(sql, m.time.isoformat(), str(m.day), m.time.timestamp(), m.key)
+            self.revision += 1
 
     def reword(self, key: str, new: str, old: str | None = None) -> None:
         """A hash of the `old` text is kept, so that an older export cannot bring it back."""

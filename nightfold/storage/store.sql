@@ -18,10 +18,12 @@ CREATE TABLE IF NOT EXISTS messages (
     unreadable INTEGER NOT NULL DEFAULT 0,  -- in a language that the engine does not know
     sealed INTEGER NOT NULL DEFAULT 0,  -- forgotten in whole or in part: no import may change it
     former TEXT NOT NULL DEFAULT '',  -- hashes of texts that an edit replaced
-    project TEXT NOT NULL DEFAULT ''
+    project TEXT NOT NULL DEFAULT '',
+    written TEXT                      -- the time as the log gave it, while no time zone is known for it
 );
 CREATE INDEX IF NOT EXISTS messages_by_day ON messages (day);
 CREATE INDEX IF NOT EXISTS messages_by_conversation ON messages (conversation, at);
+CREATE INDEX IF NOT EXISTS messages_by_project ON messages (project, at) WHERE project != '';
 
 CREATE TRIGGER IF NOT EXISTS unread AFTER UPDATE OF read ON messages WHEN new.read = 0
 BEGIN UPDATE messages SET draft = 0 WHERE seq = new.seq; END;

@@ -1,5 +1,7 @@
 -- A store of format 1 becomes one of format 2.
 ALTER TABLE messages ADD COLUMN project TEXT NOT NULL DEFAULT '';
+ALTER TABLE messages ADD COLUMN written TEXT;
+CREATE INDEX messages_by_project ON messages (project, at) WHERE project != '';
 ALTER TABLE waiting ADD COLUMN since REAL NOT NULL DEFAULT 0;
 CREATE TABLE IF NOT EXISTS resolutions (
     edition INTEGER NOT NULL,

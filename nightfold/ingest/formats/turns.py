@@ -46,18 +46,14 @@ def turn(
             return
         name = fields.get("id") and f"{fields['id']}:context"
         yield from turn("system", "\n".join(parts), None, kind, **fields | {"id": name, "speaker": None})
-    if text := shortened(role, text):
+    text = text.strip()
+    if role in ("tool", "system") and len(text) > LONGEST_ASIDE:
+        # Cut between words, as half a secret would no longer be recognised.
+        text = text[:LONGEST_ASIDE].rsplit(maxsplit=1)[0] + " …"
+    if text:
         yield kind(role=role, text=text, **fields)
     else:
         yield NO_SPEECH if role == "assistant" else WORDLESS
-
-
-def shortened(role: Role, text: str) -> str:
-    """What a tool or the system wrote is cut, and between words, as half a secret would no longer be recognised."""
-    text = text.strip()
-    if role in ("tool", "system") and len(text) > LONGEST_ASIDE:
-        return text[:LONGEST_ASIDE].rsplit(maxsplit=1)[0] + " …"
-    return text
 
 
 def _apart(text: str, injected: re.Pattern[str]) -> tuple[str, list[str]]:

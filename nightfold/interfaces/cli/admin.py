@@ -23,6 +23,8 @@ def _remarks(user: "UserStatus") -> Iterator[str]:
         yield f"is {user.state} ({again}; `nightfold run --user {user.key}` tries now): {user.cause}"
     if user.not_understood:
         yield f"has {user.not_understood} of {user.messages} messages that were not understood; they are searchable"
+    if user.future:
+        yield f"has {user.future} messages dated in the future; they are searchable, and wait for their day"
     for request in user.forget_requests:
         asked = f"asked {request.age_days} days ago: “{request.text}” ({request.id})"
         if request.facts or request.messages:

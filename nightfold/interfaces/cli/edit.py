@@ -19,11 +19,12 @@ SHOWN = 20
 @click.command()
 @click.argument("user")
 @click.argument("text")
+@click.option("--project", metavar="NAME", help="The project in which alone it holds.")
 @home_option
 @json_option
-def remember(user: str, text: str, admin: Admin, as_json: bool) -> None:
+def remember(user: str, text: str, project: str | None, admin: Admin, as_json: bool) -> None:
     """Tell memory something, as the user. It shows in context and search at once, and reaches git with the next run."""
-    source = admin.memory(user, create=True).remember(text)
+    source = admin.memory(user, create=True).remember(text, project)
     say_json(source) if as_json else say("Remembered. The next run commits it.")
 
 

@@ -120,6 +120,13 @@ def _show(report: "Report") -> None:
     if report.messages:
         say(f"  {report.new:,} new, {report.edited:,} edited, {counted(report.duplicates, 'duplicate')}")
         say(f"  by role: {', '.join(f'{role} {count:,}' for role, count in report.roles.most_common())}")
+    if report.zoneless:
+        say(f"  no time zone is known for {counted(report.zoneless, 'message')}, so days are UTC's or as written")
+        say("    to mend them: `nightfold user USER --timezone TZ`, then `nightfold rebuild USER`")
+    if report.ahead:
+        say(f"  {report.ahead:,} dated up to a day in the future, and taken as said a little before now")
+    if report.future:
+        say(f"  {report.future:,} dated further in the future, and not consolidated before their day")
     for reason, count in report.skipped.most_common():
         say(f"  skipped {reason}: {count:,}")
     for fault in report.faults:

@@ -12,6 +12,11 @@ from nightfold.model import USER
 
 as_of_option = click.option("--as-of", type=Day(), help="Memory as it stood at the end of this day.")
 history_option = click.option("--history", is_flag=True, help="Include what is no longer current.")
+project_option = click.option("--project", metavar="NAME", help="Leave out what belongs to other projects.")
+
+
+def _marked(text: str, project: str | None) -> str:
+    return f"{text} (only in project {project})" if project else text
 
 
 @click.command()
@@ -20,15 +25,26 @@ history_option = click.option("--history", is_flag=True, help="Include what is n
 @click.option("--limit", default=10, show_default=True, type=click.IntRange(1))
 @as_of_option
 @history_option
+@project_option
 @home_option
 @json_option
-def search(user: str, query: str, limit: int, as_of: date | None, history: bool, admin: Admin, as_json: bool) -> None:
+def search(
+    user: str,
+    query: str,
+    limit: int,
+    as_of: date | None,
+    history: bool,
+    project: str | None,
+    admin: Admin,
+    as_json: bool,
+) -> None:
     """Search facts, digests and messages, by words or by meaning."""
-    hits = admin.memory(user).search(query, limit, as_of, history)
+    hits = admin.memory(user).search(query, limit, as_of, history, project)
     if as_json:
         return say_json(hits)
     for hit in hits:
-        say(f"{hit.day}  {hit.kind:7}  {'(outdated) ' if hit.outdated else ''}{' '.join(hit.text.split())[:400]}")
+        text = _marked(" ".join(hit.text.split())[:400], hit.project)
+        say(f"{hit.day}  {hit.kind:7}  {'(outdated) ' if hit.outdated else ''}{text}")
         details = [hit.fact, hit.path, *(f"replaced: {text}" for text in hit.replaced)]
         if found := "  ".join(filter(None, details)):
             say(f"{'':21}{found}")
@@ -39,14 +55,15 @@ def search(user: str, query: str, limit: int, as_of: date | None, history: bool,
 @click.argument("user")
 @as_of_option
 @history_option
+@project_option
 @home_option
 @json_option
-def facts(user: str, as_of: date | None, history: bool, admin: Admin, as_json: bool) -> None:
+def facts(user: str, as_of: date | None, history: bool, project: str | None, admin: Admin, as_json: bool) -> None:
     """List facts with their ids."""
-    found = admin.memory(user).facts(as_of, history)
+    found = admin.memory(user).facts(as_of, history, project)
     if as_json:
         return say_json(found)
-    rows = [(f.id, f.since, f.kind, f"{f.status} {f.until or ''}", f.text) for f in found]
+    rows = [(f.id, f.since, f.kind, f"{f.status} {f.until or ''}", _marked(f.text, f.project)) for f in found]
     return say_table(["id", "since", "kind", "status", "text"], rows)
 
 
@@ -61,7 +78,7 @@ def why(user: str, fact_id: str, admin: Admin, as_json: bool) -> None:
     if as_json:
         return say_json(found)
     fact = found.fact
-    say(fact.text, bold=True)
+    say(_marked(fact.text, fact.project), bold=True)
     until = f", until {fact.until}" if fact.until else ""
     say(f"{fact.id}: {fact.kind}, {fact.status}, since {fact.since}{until}, in {fact.path}")
     for item in found.evidence:
@@ -80,6 +97,7 @@ def why(user: str, fact_id: str, admin: Admin, as_json: bool) -> None:
 @click.option("--query", "named_query", metavar="TEXT", help="The same as QUERY.")
 @click.option("--budget", default=Memory.BUDGET, show_default=True, type=click.IntRange(0), help="In tokens.")
 @click.option("--conversation", metavar="ID", help="The conversation to recap.  [default: the latest]")
+@project_option
 @home_option
 @json_option
 def context(
@@ -88,25 +106,30 @@ def context(
     named_query: str | None,
     budget: int,
     conversation: str | None,
+    project: str | None,
     admin: Admin,
     as_json: bool,
 ) -> None:
     """Print the block for a system prompt. A QUERY adds the facts that bear on it."""
-    block = admin.memory(user).context(query or named_query, budget, conversation)
+    block = admin.memory(user).context(query or named_query, budget, conversation, project)
     say_json({"context": block, "tokens": Memory.count_tokens(block)}) if as_json else say(block)
 
 
 @click.command()
 @click.argument("user")
 @history_option
+@project_option
 @home_option
 @json_option
-def todos(user: str, history: bool, admin: Admin, as_json: bool) -> None:
+def todos(user: str, history: bool, project: str | None, admin: Admin, as_json: bool) -> None:
     """List open todos, the most pressing first."""
-    found = admin.memory(user).todos(history)
+    found = admin.memory(user).todos(history, project)
     if as_json:
         return say_json(found)
-    rows = [(t.id, t.owner, t.state, f"{t.due or ''}{' overdue' if t.overdue else ''}", t.title) for t in found]
+    rows = [
+        (t.id, t.owner, t.state, f"{t.due or ''}{' overdue' if t.overdue else ''}", _marked(t.title, t.project))
+        for t in found
+    ]
     return say_table(["id", "owner", "state", "due", "title"], rows) if found else say("No todos.", error=True)
 
 

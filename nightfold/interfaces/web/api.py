@@ -12,7 +12,8 @@ from pydantic import BaseModel, ConfigDict, Field
 from nightfold import Added, Erasure, Fact, Memory, Receipt, RunResult, Token
 from nightfold.errors import InputError
 from nightfold.interfaces.web.visitors import Anyone, Operator
-from nightfold.log import LONGEST_NAME, MOST_MESSAGES, ChatMessage
+from nightfold.log import MOST_MESSAGES, ChatMessage
+from nightfold.model import LONGEST_NAME
 from nightfold.settings import UserSettings
 from nightfold.tools import TOOLS, Tool
 

@@ -103,15 +103,19 @@ def note(pages: Pages, path: str, commit: str | None = None) -> Response:
 
 
 @router.get("/u/{key}/search")
-def search(pages: Pages, q: str = "", as_of: OptionalDay = None, history: bool = False) -> Response:
-    hits = pages.memory.search(q, 25, as_of, history) if q.strip() else []
-    return pages.show("search", q=q, as_of=as_of, history=history, hits=hits)
+def search(pages: Pages, q: str = "", as_of: OptionalDay = None, history: bool = False, project: str = "") -> Response:
+    hits = pages.memory.search(q, 25, as_of, history, project) if q.strip() else []
+    return pages.show("search", q=q, as_of=as_of, history=history, project=project, hits=hits)
 
 
 @router.get("/u/{key}/facts")
-def facts(pages: Pages, as_of: OptionalDay = None, history: bool = False, skip: Skip = 0) -> Response:
-    found = pages.memory.facts(as_of, history)[::-1]
-    return pages.show("facts", as_of=as_of, history=history, count=len(found), **_paged(pages.request, found, skip))
+def facts(
+    pages: Pages, as_of: OptionalDay = None, history: bool = False, project: str = "", skip: Skip = 0
+) -> Response:
+    found = pages.memory.facts(as_of, history, project)[::-1]
+    return pages.show(
+        "facts", as_of=as_of, history=history, project=project, count=len(found), **_paged(pages.request, found, skip)
+    )
 
 
 @router.get("/u/{key}/facts/{fact_id}")
@@ -121,9 +125,9 @@ def fact(pages: Pages, fact_id: str) -> Response:
 
 
 @router.get("/u/{key}/context")
-def context(pages: Pages, q: str = "") -> Response:
-    block = pages.memory.context(q)
-    return pages.show("context", q=q, block=block, tokens=Memory.count_tokens(block))
+def context(pages: Pages, q: str = "", project: str = "") -> Response:
+    block = pages.memory.context(q, project=project)
+    return pages.show("context", q=q, project=project, block=block, tokens=Memory.count_tokens(block))
 
 
 @router.get("/u/{key}/days")

@@ -26,19 +26,20 @@ class SearchIndex:
     transcript: Transcript
     fact_index: FactIndex
     relatives: Relatives
-    unseen: Numbers  # the places of messages that are masked, or later than `as_of`
+    unseen: Numbers  # the places of messages that are masked, later than `as_of`, or of another project
 
     def messages(self, places: Sequence[int]) -> dict[int, Message]:
         """Those that may be shown, by place."""
         found, last = _read(self.view, self.transcript, places), self.view.as_of or date.max
-        return {n: m for n, m in found.items() if m.day <= last and not self.view.hidden.hides(m)}
+        shown = {n: m for n, m in found.items() if m.day <= last and self.view.in_scope(m.project)}
+        return {n: m for n, m in shown.items() if not self.view.hidden.hides(m)}
 
 
 class SearchCache:
     """Works out again only what a change has touched."""
 
     def __init__(self, user: User) -> None:
-        self._user, self._encoder = user, load_encoder(user.home.settings.encoder)
+        self._user, self.encoder = user, load_encoder(user.home.settings.encoder)
         self._fact_indexes: dict[object, tuple[FactIndex, Relatives]] = {}
         self._latest: SearchIndex | None = None
 
@@ -54,15 +55,15 @@ class SearchCache:
             corpus.catch_up(view.store)
             transcript = Transcript(corpus)
         # A new message makes a new view, but leaves facts and digests as they were.
-        key = view.index.head, view.today, view.as_of, *(observation.id for observation in view.stated)
+        key = view.index.head, view.today, view.as_of, view.project, *(observation.id for observation in view.stated)
         if key not in self._fact_indexes:
-            fact_index = FactIndex(view, corpus, self._encoder)
+            fact_index = FactIndex(view, corpus, self.encoder)
             self._fact_indexes = dict(
                 [*self._fact_indexes.items(), (key, (fact_index, Relatives(view.people, fact_index)))][
                     -FACT_INDEXES_KEPT:
                 ]
             )
-        self._latest = SearchIndex(view, self._encoder, transcript, *self._fact_indexes[key], _unseen(view, transcript))
+        self._latest = SearchIndex(view, self.encoder, transcript, *self._fact_indexes[key], _unseen(view, transcript))
         return self._latest
 
 
@@ -81,4 +82,5 @@ def _unseen(view: View, transcript: Transcript) -> Numbers:
     masked = [*map(transcript.place, hidden.messages), *(n for n, m in suspects.items() if hidden.hides(m))]
     wiped = max((r.time.timestamp() for r in hidden.requests if r.covers == "everything"), default=-np.inf)
     outside = (transcript.day > (view.as_of or date.max).toordinal()) | (transcript.column["at"] < wiped)
+    outside |= np.array([not view.in_scope(name) for name in transcript.corpus.projects])[transcript.column["project"]]
     return np.append(np.flatnonzero(outside), np.array(masked, np.int64))

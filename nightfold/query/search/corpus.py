@@ -21,7 +21,7 @@ from nightfold.storage.home import User
 from nightfold.storage.messages import SpokenRow
 from nightfold.storage.store import Store
 
-CACHE, FORMAT = "search.safetensors", 1  # raise the format when terms or columns change
+CACHE, FORMAT = "search.safetensors", 2  # raise the format when terms or columns change
 WORTH_SAVING = 4000  # new messages
 BATCH = 20_000
 
@@ -35,7 +35,8 @@ _CUES = {
     "asking": re.compile(r"[?？]\s*(?:\[.*\])?$"),
 }
 ROW = np.dtype(
-    [("seq", "i8"), ("at", "f8"), ("day", "i4"), ("conversation", "i4"), ("speaker", "i4"), ("magnitude", "f4")]
+    [("seq", "i8"), ("at", "f8"), ("day", "i4"), ("conversation", "i4"), ("speaker", "i4"), ("project", "i4")]
+    + [("magnitude", "f4")]
     + [(cue, "?") for cue in _CUES]
 )
 
@@ -47,6 +48,7 @@ class _Labels(Struct):
     keys: list[str]
     conversations: list[str]
     speakers: list[tuple[str, str]]
+    projects: list[str]
     terms: list[str]
 
 
@@ -65,6 +67,7 @@ class Corpus:
         self.rows: dict[str, int] = {}  # by key
         self.conversations: dict[str, int] = {}
         self.speakers: dict[tuple[str, str], int] = {}  # by role and name
+        self.projects: dict[str, int] = {"": 0}
         self.table: NDArray[Any] = np.zeros(0, ROW)
         self.directions = np.zeros((0, WIDTH), np.int8)  # of each message's static vector; the table has its magnitude
         self.postings = Postings()
@@ -86,10 +89,11 @@ class Corpus:
                 corpus.rows = {key: n for n, key in enumerate(labels.keys)}
                 corpus.conversations = {name: n for n, name in enumerate(labels.conversations)}
                 corpus.speakers = {speaker: n for n, speaker in enumerate(labels.speakers)}
+                corpus.projects = {name: n for n, name in enumerate(labels.projects)}
         return corpus
 
     def save(self, user: User) -> None:
-        listed = [*self.rows], [*self.conversations], [*self.speakers], [*self.postings.numbers]
+        listed = [*self.rows], [*self.conversations], [*self.speakers], [*self.projects], [*self.postings.numbers]
         arrays: dict[str, NDArray[Any]] = {
             "labels": np.frombuffer(msgspec.json.encode(_Labels(FORMAT, self.revision, self.seen, *listed)), np.uint8),
             "table": self.table.view(np.uint8),
@@ -115,12 +119,14 @@ class Corpus:
         numbers, meanings = self.postings.numbers, self.postings.meanings
         sums = np.array([meanings.take([numbers[term] for term in found], axis=0).sum(axis=0) for found in documents])
         rows: list[tuple[object, ...]] = []
-        for (seq, key, conversation, at, day, role, name, text), magnitude in zip(batch, lengths(sums), strict=True):
+        for row, magnitude in zip(batch, lengths(sums), strict=True):
+            seq, key, conversation, at, day, role, name, project, text = row
             self.rows[key] = len(self.table) + len(rows)
             thread = self.conversations.setdefault(conversation, len(self.conversations))
             speaker = self.speakers.setdefault((role, name), len(self.speakers))
+            within = self.projects.setdefault(project, len(self.projects))
             cues = (bool(cue.search(text[-2000:])) for cue in _CUES.values())
-            rows.append((seq, at, date.fromisoformat(day).toordinal(), thread, speaker, magnitude, *cues))
+            rows.append((seq, at, date.fromisoformat(day).toordinal(), thread, speaker, within, magnitude, *cues))
         self.table = np.concatenate([self.table, np.array(rows, ROW)])
         self.directions = np.concatenate([self.directions, np.rint(unit(sums) * 127).astype(np.int8)])
 

@@ -1,5 +1,6 @@
 """What search knows of one user's facts and digests, at one commit."""
 
+from collections import defaultdict
 from dataclasses import dataclass
 from datetime import date
 from functools import lru_cache
@@ -8,7 +9,7 @@ import numpy as np
 
 from nightfold.encoder import Encoder
 from nightfold.language.vocabulary import ATTRIBUTES, TOPICS, topic_of
-from nightfold.model import USER, Fact
+from nightfold.model import USER, Digest, Fact
 from nightfold.notes.days import Recap
 from nightfold.query.search.corpus import Corpus
 from nightfold.query.search.meaning import Meanings
@@ -38,6 +39,8 @@ class FactIndex:
         self.facts = view.facts
         recaps = (recap for day in view.index.days() if day <= last for recap in view.index.recaps(day, hidden))
         self.recaps = [recap for recap in recaps if recap.lines]
+        if view.project:
+            self.recaps = _in_project(view, self.recaps, corpus)
         self.size = len(self.facts) + len(self.recaps)
 
         self.postings = Postings()
@@ -77,6 +80,21 @@ class FactIndex:
 
     def recap(self, entry: int) -> Recap | None:
         return self.recaps[entry - len(self.facts)] if entry >= len(self.facts) else None
+
+
+def _in_project(view: View, recaps: list[Recap], corpus: Corpus) -> list[Recap]:
+    """Without those of episodes in which anything was said in another project."""
+    outside = np.array([not view.in_scope(name) for name in corpus.projects])
+    others = corpus.table[outside[corpus.table["project"]]]
+    times = defaultdict(list)
+    for conversation, at in zip(others["conversation"].tolist(), others["at"].tolist(), strict=True):
+        times[conversation].append(at)
+
+    def is_mixed(digest: Digest) -> bool:
+        start, end = digest.start.timestamp(), digest.end.timestamp()
+        return any(start <= at <= end for at in times[corpus.conversations.get(digest.source.conversation)])
+
+    return [recap for recap in recaps if not is_mixed(recap.digest)]
 
 
 def _struck_since(view: View) -> list[str]:

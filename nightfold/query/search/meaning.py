@@ -35,7 +35,7 @@ def _topics(encoder: Encoder) -> Floats:
 
 
 @lru_cache(maxsize=1 << 16)
-def _situations(text: str) -> tuple[int, int]:
+def situations(text: str) -> tuple[int, int]:
     """A bit for each situation that the text is in, and for each that it bears on."""
     stems = set(map(stem, terms(text)))
     within = sum(1 << n for n, (words, _) in enumerate(_SITUATIONS) if not stems.isdisjoint(words))
@@ -57,7 +57,7 @@ class Meanings:
                 shares[n] *= 1 - FILED_SHARE
                 shares[n, _COLUMNS[topic]] += FILED_SHARE
         self._leanings = np.sqrt(shares)
-        self._within, self._bearing = np.array([*map(_situations, texts)], np.int64).reshape(-1, 2).T
+        self._within, self._bearing = np.array([*map(situations, texts)], np.int64).reshape(-1, 2).T
 
     def compare(self, query: "Meanings") -> Floats:
         """Two rows: each text's cosine with the query's one text, and its nearness, which counts all three."""

@@ -11,8 +11,10 @@ import numpy as np
 from nightfold.errors import InputError
 from nightfold.language.stems import stem
 from nightfold.model import Fact, Hit, Message
+from nightfold.query.recent import Said, recently_said
 from nightfold.query.search.cache import SearchCache, SearchIndex
 from nightfold.query.search.ranking import Ranking, rank
+from nightfold.query.search.recent import bearing_on
 from nightfold.query.search.terms import terms
 from nightfold.query.view import View
 from nightfold.reconcile.digest import shorten
@@ -27,7 +29,8 @@ class Searcher:
     """For one thread at a time, as within `Reader.view`."""
 
     def __init__(self, user: User) -> None:
-        self.search_index = SearchCache(user).search_index
+        cache = SearchCache(user)
+        self.search_index, self._encoder = cache.search_index, cache.encoder
 
     def search(self, view: View, query: str, limit: int = 10, history: bool = False) -> list[Hit]:
         if len(query) > LONGEST_QUERY:
@@ -42,11 +45,18 @@ class Searcher:
             :limit
         ]
 
+    def relevant_recent(self, view: View, query: str) -> list[Said]:
+        """The same, of what the user has said since the last run."""
+        return bearing_on(_readable(query), recently_said(view), self._encoder)
+
     def rank(self, view: View, query: str, limit: int, *, for_context: bool = False) -> Ranking:
         if limit < 0:
             raise InputError("the limit must not be negative")
-        text = " ".join(query[:READ].encode(errors="replace").decode().split())
-        return rank(text, self.search_index(view), limit, for_context=for_context)
+        return rank(_readable(query), self.search_index(view), limit, for_context=for_context)
+
+
+def _readable(query: str) -> str:
+    return " ".join(query[:READ].encode(errors="replace").decode().split())
 
 
 def _hits(ranking: Ranking, search_index: SearchIndex, limit: int, history: bool) -> Iterator[Hit]:
@@ -68,6 +78,7 @@ def _hits(ranking: Ranking, search_index: SearchIndex, limit: int, history: bool
         if n % batch == 0:
             messages = search_index.messages(places[n : n + batch])
         message, outdated = messages.get(place), int(transcript.rows[place]) in fact_index.outdated
+        project = message.project if message and message.project else None
         if 0 <= entry < len(fact_index.facts):
             fact, past = fact_index.facts[entry], not fact_index.current[entry]
             if history or not past:
@@ -75,17 +86,37 @@ def _hits(ranking: Ranking, search_index: SearchIndex, limit: int, history: bool
                 cited = {transcript.place(source.key): source for source in fact.sources}
                 fitting = places[: bisect(scores, AS_GOOD - score, key=neg)]
                 sources = [cited[p] for p in dict.fromkeys([place, *fitting]) if p in cited]
-                yield Hit("fact", fact.text, fact.since, score, fact.path, tuple(sources), fact.id, fact.replaced, past)
+                yield Hit(
+                    "fact",
+                    fact.text,
+                    fact.since,
+                    score,
+                    fact.path,
+                    tuple(sources),
+                    fact.id,
+                    fact.replaced,
+                    past,
+                    fact.project,
+                )
         elif message and (recap := fact_index.recap(entry)):
             # A digest is worth a place when it holds more of the query than the best of its messages does.
             if not query.terms or found.coverage[order[n]] > coverage.get(place, 0) + 0.1:
                 text = shorten(recap.text, LONGEST_HIT)
-                yield Hit("digest", text, message.day, score, recap.path, (message.source,), outdated=outdated)
+                yield Hit(
+                    "digest",
+                    text,
+                    message.day,
+                    score,
+                    recap.path,
+                    (message.source,),
+                    outdated=outdated,
+                    project=project,
+                )
         elif message and (message.text, message.day) not in texts and not _retells(given.get(place, ""), message):
             texts.add((message.text, message.day))
             speaker = "" if message.role == "user" else f"{message.speaker or message.role.capitalize()}: "
             text = speaker + query.excerpt(message.text, LONGEST_HIT)
-            yield Hit("message", text, message.day, score, None, (message.source,), outdated=outdated)
+            yield Hit("message", text, message.day, score, None, (message.source,), outdated=outdated, project=project)
 
 
 def _retells(facts: str, message: Message) -> bool:

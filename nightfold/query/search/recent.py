@@ -1,0 +1,34 @@
+"""Finds, in what the user has said since the last run, the sentences that bear on a request."""
+
+from collections.abc import Sequence
+from functools import lru_cache
+
+import numpy as np
+
+from nightfold.encoder import Encoder
+from nightfold.query.recent import Said
+from nightfold.query.search.meaning import BEARING, Meanings, chance, situations
+from nightfold.query.search.ranking import LENIENCE
+from nightfold.query.search.terms import Floats, terms, unit, vectors
+
+MOST_ENCODED = 24  # the most promising sentences; encoding is what takes time
+PERSONAL, VITAL = 0.1, 0.1  # added to the score of what users say of themselves, and of their health
+
+
+@lru_cache(maxsize=1 << 13)
+def _static_vector(text: str) -> Floats:
+    return unit(vectors(terms(text)).sum(axis=0))
+
+
+def bearing_on(request: str, said: Sequence[Said], encoder: Encoder) -> list[Said]:
+    """Best first, and of equals the newest. The request itself may have been logged already, and is left out."""
+    if not (said := [(message, sentence) for message, sentence in said if sentence.text not in request]):
+        return []
+    texts, situation = [sentence.text for _, sentence in said], situations(request)[0]
+    priors = np.array([PERSONAL * sentence.personal + VITAL * sentence.vital for _, sentence in said])
+    promise = np.array([_static_vector(text) for text in texts]) @ _static_vector(request) + priors
+    promise += [2 * BEARING if situations(text)[1] & situation else 0 for text in texts]
+    chosen = np.sort(np.argsort(-promise, kind="stable")[:MOST_ENCODED])
+    nearness = Meanings([texts[n] for n in chosen], encoder).compare(Meanings([request], encoder))[1]
+    order = np.argsort(-(nearness + priors[chosen]), kind="stable")
+    return [said[chosen[n]] for n in order if nearness[n] > chance(len(chosen)) - LENIENCE]
