@@ -27,10 +27,12 @@ def locate(name: str, folder: Path | None) -> Path:
             raise HaltError(f"the encoder folder {folder} has no {name}; copy it from huggingface.co/{REPOSITORY}")
         return folder / name
     os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
-    import huggingface_hub
+    import huggingface_hub.constants
 
-    if isinstance(cached := huggingface_hub.try_to_load_from_cache(REPOSITORY, name, revision=REVISION), str):
-        return Path(cached)
+    # The cache's documented layout. Asking the library would load its HTTP client, in every command that searches.
+    repository = Path(huggingface_hub.constants.HF_HUB_CACHE, f"models--{REPOSITORY.replace('/', '--')}")
+    if (cached := repository / "snapshots" / REVISION / name).is_file():
+        return cached
     try:
         return Path(huggingface_hub.hf_hub_download(REPOSITORY, name, revision=REVISION))
     except Exception as error:

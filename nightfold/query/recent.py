@@ -9,7 +9,7 @@ from itertools import islice
 from nightfold.language.structure import surely_own
 from nightfold.model import FORGOTTEN, Message
 from nightfold.query.view import View
-from nightfold.reconcile.digest import sentences, shorten
+from nightfold.reconcile.digest import only_chatter, sentences, shorten
 from nightfold.reconcile.safety import tells_of_health
 
 MOST_READ, MOST_SENTENCES = 4000, 12  # characters and sentences of a message
@@ -35,7 +35,7 @@ def _sentences(text: str) -> list[Sentence]:
         for passage in surely_own(text):
             for n, sentence in enumerate(sentences(passage)):
                 personal = bool(_FIRST_PERSON.search(sentence))
-                if FORGOTTEN not in sentence and (personal or not sentence.endswith("?")):
+                if FORGOTTEN not in sentence and (personal or not (sentence.endswith("?") or only_chatter(sentence))):
                     excerpt = f"{shorten(passage, 60)} … {sentence}" if n else sentence
                     quote = passage if len(passage) <= SHORT else excerpt
                     yield Sentence(sentence, quote, personal, personal and tells_of_health(sentence, "general"))

@@ -51,7 +51,7 @@ def digest(episode: Sequence[Message], observations: Sequence[Observation]) -> D
     remarks = [*islice(_heartbeats(episode, bool(people)), REPORTS), *islice(_identifiers(said), IDENTIFIERS)]
     if people and said[0].channel != DIRECT:
         remarks.insert(0, _gist(people, counts))
-    if said[-1].text.endswith(("?", "？")) and not _only_chatter(question := sentences(said[-1].text)[-1]):
+    if said[-1].text.endswith(("?", "？")) and not only_chatter(question := sentences(said[-1].text)[-1]):
         remarks.append(Remark("unanswered", shorten(question), said[-1].key))
     return Digest(
         source=said[0].source,
@@ -66,7 +66,7 @@ def digest(episode: Sequence[Message], observations: Sequence[Observation]) -> D
     )
 
 
-def _only_chatter(text: str) -> bool:
+def only_chatter(text: str) -> bool:
     return all(word in CHATTER for word in _WORD.findall(text.lower()))
 
 

@@ -7,12 +7,12 @@ import numpy as np
 
 from nightfold.encoder import Encoder
 from nightfold.query.recent import Said
-from nightfold.query.search.meaning import BEARING, Meanings, chance, situations
-from nightfold.query.search.ranking import LENIENCE
+from nightfold.query.search.meaning import BEARING, Meanings, situations
 from nightfold.query.search.terms import Floats, terms, unit, vectors
 
 MOST_ENCODED = 24  # the most promising sentences; encoding is what takes time
-PERSONAL, VITAL = 0.1, 0.1  # added to the score of what users say of themselves, and of their health
+MIN_SCORE = 0.35
+PERSONAL, VITAL = 0.12, 0.05  # added to the score of what users say of themselves, and of their health
 
 
 @lru_cache(maxsize=1 << 13)
@@ -30,5 +30,5 @@ def bearing_on(request: str, said: Sequence[Said], encoder: Encoder) -> list[Sai
     promise += [2 * BEARING if situations(text)[1] & situation else 0 for text in texts]
     chosen = np.sort(np.argsort(-promise, kind="stable")[:MOST_ENCODED])
     nearness = Meanings([texts[n] for n in chosen], encoder).compare(Meanings([request], encoder))[1]
-    order = np.argsort(-(nearness + priors[chosen]), kind="stable")
-    return [said[chosen[n]] for n in order if nearness[n] > chance(len(chosen)) - LENIENCE]
+    scores = nearness + priors[chosen]
+    return [said[chosen[n]] for n in np.argsort(-scores, kind="stable") if scores[n] > MIN_SCORE]
