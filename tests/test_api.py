@@ -153,6 +153,16 @@ def test_resending_a_history_does_not_bring_back_what_was_forgotten(memory, what
     assert "axolotl" not in " ".join(stored(memory))
 
 
+def test_nor_does_it_after_a_request_to_delete_everything(memory, run):
+    history = talk("Keeps an axolotl. {about=pet}", "Nice.", "Wipe it all. {kind=forget; covers=everything}", "Done.")
+    memory.add(history[:2], "c")
+    memory.add(history, "c")
+    run()
+    memory.forget(requested=True)
+    memory.add([*history, "Hello again."], "c")
+    assert ("axolotl" in " ".join(stored(memory)), stored(memory)[-1]) == (False, "Hello again.")
+
+
 @pytest.mark.parametrize(
     ("bad", "cause"),
     [

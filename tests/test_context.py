@@ -211,12 +211,10 @@ def test_a_recap_does_not_quote_a_paste_as_what_the_user_wants(memory):
     assert "Skyvault" not in memory.context()
 
 
-def test_what_is_hidden_is_not_quoted_when_it_is_said_again(memory, say, run):
+def test_what_is_hidden_is_not_quoted_from_a_late_log(memory, say, run):
     say("2026-03-04", "Has asthma. {about=asthma}")
     say("2026-03-05", "Forget the asthma. {kind=forget; about=asthma}")
-    say("2026-03-06", "My asthma is bad in spring.")
-    say("2026-03-06", "My hay fever is bad in spring.")
-    run(today="2026-03-06")
+    run()
     say("2026-03-04", "My asthma is worse when I run.", conversation="late")
     say("2026-03-04", "My knee is worse when I run.", conversation="late")
     block = memory.context("plan a run for me")

@@ -126,7 +126,7 @@ def _turn(message: ChatMessage, now: datetime) -> _Turn | None:
 
 def _after_forgotten(store: Store, conversation: str, turns: list[_Turn]) -> list[_Turn]:
     """An application may go on sending a history that memory was told to erase."""
-    if len(turns) == 1 or short_hash(conversation) not in store.forgotten_conversations:
+    if len(turns) == 1 or not (store.forgotten_conversations or store.forgotten_until):
         return turns
 
     def erased(turn: _Turn) -> bool:
