@@ -3,12 +3,15 @@
 import asyncio
 import json
 import os
+import shutil
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing
 from functools import partial
 from http.client import HTTPConnection
+from pathlib import Path
 from statistics import median
+from tempfile import TemporaryDirectory
 
 import corpora
 from mcp import ClientSession, StdioServerParameters, stdio_client
@@ -73,6 +76,15 @@ def _mcp(home: Home, user: str, asked: Asked) -> Seconds:
     return asyncio.run(converse())
 
 
+def _add(home: Home, user: str, texts: Sequence[str]) -> float:
+    """It adds to a copy, so that later rows find the memory as it was."""
+    with TemporaryDirectory(dir=home.path.parent) as folder:
+        shutil.copy(home.path / "home.json", folder)
+        shutil.copytree(own := home.user(user).path, Path(folder) / own.relative_to(home.path))
+        with Memory(user, folder) as memory:
+            return median(timed(partial(memory.add, text)).wall for text in texts)
+
+
 def _table(home: Home, user: str, queries: Sequence[str]) -> Iterator[tuple[str, Seconds]]:
     """No query comes twice, so no cache of queries can help."""
     asked: Asked = {"search": [{"query": q} for q in queries[::2]], "context": [{"query": q} for q in queries[1::2]]}
@@ -99,6 +111,7 @@ def reads(bench: Bench) -> Iterator[str]:
             yield f"a user with {store.count_messages():,} messages"
         for name, seconds in (table := dict(_table(home, user, queries))).items():
             yield f"  {name:13}" + "".join(f"{read:>9} {taken * 1000:6.1f} ms" for read, taken in seconds.items())
+        yield f"  add, in Python {_add(home, user, queries) * 1000:.1f} ms"
         if bench.mem0 and home is small:
             ours, theirs = table["Python"]["search"], bench.peer(chat)["search"]
             yield f"  mem0 searches in {theirs * 1000:.1f} ms, embedder aside; Python is {theirs / ours:.1f}x as fast"
