@@ -1,4 +1,4 @@
 """The Python API. The command line, MCP and HTTP are faces on it.
 
-Whatever only writing needs is imported inside the method that needs it, so that reading starts fast.
+What is slow to load is imported inside the method that needs it, so that reading starts fast.
 """

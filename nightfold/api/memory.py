@@ -15,8 +15,6 @@ from nightfold.model import USER, Fact, Hit, Message, Source, State
 from nightfold.query.context import BUDGET, RELEVANT, compose
 from nightfold.query.notes import Change, Match, NoteReader, Patch
 from nightfold.query.provenance import Provenance, explain
-from nightfold.query.review import Doubt, review
-from nightfold.query.tally import Tally, tally
 from nightfold.query.todos import Todo, todos
 from nightfold.query.view import Reader
 from nightfold.storage.home import Home
@@ -28,7 +26,9 @@ if TYPE_CHECKING:
     from nightfold.forget.preview import Erasure
     from nightfold.forget.whole_user import Receipt
     from nightfold.ingest.chat import Added, Messages
+    from nightfold.query.review import Doubt
     from nightfold.query.search.searcher import Searcher
+    from nightfold.query.tally import Tally
     from nightfold.settings import UserSettings
 
 _Shown = TypeVar("_Shown")
@@ -193,11 +193,15 @@ class Memory:
 
     def tally(self, label: str = "", first: date | None = None, last: date | None = None) -> list[Tally]:
         """Adds measurements up, a tally for each unit. The label may name the period: "coffee in June"."""
+        from nightfold.query.tally import tally
+
         with self.reader.view() as view:
             return tally(view, label, first, last)
 
     def review(self) -> list[Doubt]:
         """Facts worth asking the user about: those that conflict, are overdue or have gone stale."""
+        from nightfold.query.review import review
+
         with self.reader.view() as view:
             return review(view)
 

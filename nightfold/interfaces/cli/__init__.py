@@ -1,5 +1,6 @@
 """The command line. Each command's module is loaded only when it is called, so that reading starts fast."""
 
+import gc
 from importlib import import_module
 from pathlib import Path
 from typing import Any
@@ -40,6 +41,15 @@ class Commands(click.Group):
             if not (cause := cause_of(error, ctx.meta.get("home"))):
                 raise
             raise click.ClickException(harmless(cause)) from None
+
+
+def start() -> None:
+    """The program's entry. Loading modules makes little garbage, and ending needs no search for any."""
+    gc.set_threshold(50_000)
+    try:
+        main()
+    finally:
+        gc.freeze()
 
 
 @click.group(cls=Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})
