@@ -31,7 +31,7 @@ _DAYS = f"""SELECT day, count(*) AS users, coalesce(sum(cost), 0) AS cost, coale
         (cost, seconds), {ROWS}) AS costliest
     FROM user_days WHERE day BETWEEN ? AND ? GROUP BY day"""
 _CAUSES = {
-    "EditError": "A file in their repo was edited in a way that cannot be taken in.",
+    "EditError": "Their repo is gone, is on another branch, or does not match their store.",
     "AnswerError": "The model refused, or gave no usable answer.",
     "FormatError": "Their repo was written by a newer nightfold.",
     "OSError": "A file could not be read or written; the disk may be full.",

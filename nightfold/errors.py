@@ -26,7 +26,7 @@ class FormatError(NightfoldError):
 
 
 class EditError(NightfoldError):
-    """A file in the repo was changed in a way that cannot be taken in, and must not be overwritten."""
+    """The repo is gone, is on another branch, or has another history than the store knows."""
 
 
 class AnswerError(NightfoldError):

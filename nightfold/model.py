@@ -70,6 +70,11 @@ class Message(Struct, frozen=True, gc=False):
         return self.time.date()
 
     @property
+    def is_handwriting(self) -> bool:
+        """It was typed into the page whose path stands for its conversation."""
+        return self.channel == DIRECT and self.conversation != DIRECT
+
+    @property
     def source(self) -> Source:
         return Source(self.conversation, self.id, self.day, self.channel, self.key)
 

@@ -12,7 +12,6 @@ from scripted import Scripted, rebuild
 
 from nightfold import Memory
 from nightfold.admin.doctor import examine
-from nightfold.admin.status import status
 from nightfold.api.corrections import correct
 from nightfold.notes import layout
 from nightfold.notes.checks import parse
@@ -128,39 +127,6 @@ def test_a_secret_typed_into_a_note_reaches_no_commit(memory, run, home):
     assert places_holding("Tr0ub4dor", home.path) == set()
 
 
-@pytest.mark.parametrize(
-    ("path", "old", "new", "cause"),
-    [
-        ("PROFILE.md", "Bergen", "Paris", "generated"),
-        (DINING, "# Dining", "# Dining\nA paragraph.", "other than bullets"),
-        (DINING, "aliases: [", "aliases: [[", "YAML"),
-        (".nightfold/journal/2026/2026-04-02.jsonl", "Bergen", "Paris", "generated"),
-    ],
-)
-def test_any_other_edit_is_named_and_never_overwritten(memory, run, say, home, path, old, new, cause):
-    edit(memory, path, old, new)
-    mine = (memory.path / path).read_text()
-    say("2026-05-01", "Loves plums. {kind=preference; about=plums; stance=like; topic=dining}")
-    run(fails=True)
-    reported = status(home).users[0].cause
-    assert path in reported
-    assert cause in reported
-    assert (memory.path / path).read_text() == mine
-    git(memory.path, "checkout", "--", path)
-    run()
-    assert "Loves plums." in current(memory)
-    assert not status(home).problems
-
-
-def test_a_file_of_somebody_elses_is_named_and_left_alone(memory, run, say, home):
-    (memory.path / "knowledge/preferences/music.md").write_text("mine")
-    run()
-    assert status(home).users[0].foreign_files == ["knowledge/preferences/music.md"]
-    say("2026-05-01", "Loves jazz. {kind=preference; about=jazz; stance=like; topic=music}")
-    run(fails=True)
-    assert (memory.path / "knowledge/preferences/music.md").read_text() == "mine"
-
-
 @pytest.mark.parametrize("topic", ["dining", "music"])
 def test_an_edit_made_during_a_run_is_taken_in_by_the_next(memory, run, say, engine, monkeypatch, topic):
     reconcile = engine.reconcile
@@ -237,30 +203,6 @@ def test_a_task_written_down_as_done_is_done(memory, run):
     edit(memory, "workstreams/active/home.md", "## Pending\n", "## Pending\n- [x] Paint the fence\n")
     run()
     assert fact_with(memory, "fence").status == "done"
-
-
-@pytest.mark.parametrize("old", ["Until 2026-04-02: ", "## No longer true\n"])
-def test_a_change_to_what_is_derived_is_named(memory, run, home, old):
-    edit(memory, HOME, old, "")
-    run(fails=True)
-    assert f"{HOME}: a bullet's heading" in status(home).users[0].cause
-
-
-def test_a_deleted_file_is_named(memory, run, home):
-    (memory.path / "PROFILE.md").unlink()
-    run(fails=True)
-    assert "PROFILE.md" in status(home).users[0].cause
-
-
-def test_a_committed_file_of_somebody_elses_stays_protected(memory, run, say):
-    (mine := memory.path / "knowledge/preferences/music.md").write_text("mine")
-    git(memory.path, "add", ".")
-    git(memory.path, "commit", "-m", "Mine")
-    say("2026-05-01", "Hello.")
-    run()
-    say("2026-05-02", "Loves jazz. {kind=preference; about=jazz; stance=like; topic=music}")
-    run(fails=True)
-    assert mine.read_text() == "mine"
 
 
 def test_the_operators_git_settings_do_not_reach_a_repo(say, run, home, tmp_path, monkeypatch):

@@ -17,7 +17,7 @@ from zoneinfo import ZoneInfo
 import crashes
 import pytest
 from lives import life
-from repos import files, places_holding
+from repos import files, git, places_holding
 from scripted import Scripted
 
 from nightfold import Memory
@@ -183,7 +183,10 @@ def test_users_words_stay_in_their_own_folders(home, say, cli, tmp_path):
     broken = home.user(ids[0])
     (broken.repo / "PROFILE.md").write_text("Zq0x")
     (broken.repo / "entities/people/zq0x.md").write_text("broken")
-    assert "zq0x.md" in cli("run", code=1).output
+    cli("run")
+    git(broken.repo, "switch", "-c", "Zq0x")
+    (broken.repo / "PROFILE.md").write_text("Zq0x again")
+    assert "not on its branch" in cli("run", code=1).output
     for n, user in enumerate(ids):
         assert {place.split("/")[1] for place in places_holding(f"Zq{n}x", home.path)} == {home.user(user).key}
         assert f"Zq{n}xville" in Memory(user).facts()[0].text

@@ -3,7 +3,7 @@
 import sqlite3
 from contextlib import suppress
 from dataclasses import dataclass, field
-from datetime import UTC, date, datetime
+from datetime import UTC, date, datetime, timedelta
 
 from nightfold.consolidate.scope import backlog
 from nightfold.ingest import inbox
@@ -12,6 +12,9 @@ from nightfold.model import FORGOTTEN
 from nightfold.query.view import View
 from nightfold.storage.home import Home, User
 from nightfold.storage.index import Index
+from nightfold.storage.store import EditReport
+
+EDITS_LISTED = timedelta(7)
 
 
 @dataclass(frozen=True)
@@ -42,6 +45,7 @@ class UserStatus:
     not_understood: int = 0  # messages in a language that the engine does not know
     future: int = 0  # messages that are dated in the future, and wait for their day
     forget_requests: list[Request] = field(default_factory=list)
+    edits: list[EditReport] = field(default_factory=list)  # by hand, of the last days
     foreign_files: list[str] = field(default_factory=list)  # in the repo, and not nightfold's
 
 
@@ -75,6 +79,7 @@ def user_status(user: User, pending: list[date]) -> UserStatus:
             found.messages, found.not_understood = store.count_messages(), store.count_unreadable()
             found.future = store.count_ahead()
             found.foreign_files = store.foreign_files
+            found.edits = [edit for edit in store.edit_reports if date.today() - edit.day <= EDITS_LISTED]
     except sqlite3.DatabaseError as error:
         found.state, found.cause = "parked", f"their store cannot be read ({error}); restore it from a backup"
     with suppress(sqlite3.DatabaseError), Index(user.index, create=False) as index:

@@ -2,7 +2,7 @@
 
 from nightfold.consolidate.writer import open_writer
 from nightfold.edit import statements
-from nightfold.edit.hand_edits import reading_of
+from nightfold.edit.reading import reading_of
 from nightfold.model import Fact
 from nightfold.query.view import View
 from nightfold.storage.home import User

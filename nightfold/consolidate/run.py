@@ -16,7 +16,7 @@ from nightfold.consolidate.batches import batches
 from nightfold.consolidate.outbox import USERS_A_FILE, Outbox
 from nightfold.consolidate.scope import Scope
 from nightfold.consolidate.writer import open_writer
-from nightfold.edit.hand_edits import touched
+from nightfold.edit.work_tree import touched
 from nightfold.engines import Engine
 from nightfold.errors import CapError, HaltError, NightfoldError, UnknownUserError
 from nightfold.query.search.corpus import refresh_cache

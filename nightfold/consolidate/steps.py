@@ -35,10 +35,11 @@ class StepBuilder:
     def __init__(self, job: Job, index: Index) -> None:
         self._job, self._index, self.projection = job, index, Projection(index, job.encode)
         self.incomplete: set[date] = set()
-        self._begun = bool(index.head)
+        handwriting = job.store.handwriting
+        self._begun = bool(index.head or handwriting)
         own, settings = job.store.settings, job.user.home.settings
         budgets = settings.profile_tokens, settings.index_tokens
-        self.projection.configure(RepoSettings(FORMAT, own.name, own.buckets, job.store.aliases, *budgets))
+        self.projection.configure(RepoSettings(FORMAT, own.name, own.buckets, job.store.aliases, *budgets, handwriting))
 
     def take(self, day: date, today: date) -> None:
         loaded = load_day(self._job.store, day, self._job.edition)

@@ -16,10 +16,11 @@ from nightfold.consolidate.observe import observe
 from nightfold.consolidate.outbox import Outbox
 from nightfold.consolidate.reconcile import reconcile
 from nightfold.consolidate.steps import Step, StepBuilder
-from nightfold.edit.hand_edits import take_in, touched
+from nightfold.edit.hand_edits import take_in
 from nightfold.engines import Engine
 from nightfold.errors import CapError, EditError, NightfoldError
 from nightfold.index.reindex import index_of, open_index
+from nightfold.notes.handwriting import lost_lines
 from nightfold.storage import checkout, journal
 from nightfold.storage.home import User
 from nightfold.storage.index import Index
@@ -54,7 +55,9 @@ class Writer:
         held: dict[date, NightfoldError] = {}
         for restarts in range(MOST_RESTARTS + 1):
             parent = take_in(self.user, store, self.index)
-            edited = [store.now().date()] if parent != self.index.head else []
+            edited = [store.now().date()] if parent != (head := self.index.head) else []
+            if restarts and not edited:
+                break
             waiting = store.waiting().items()
             stamps = {
                 day: stamp for day, stamp in waiting if (first <= day <= last or day in edited) and day not in held
@@ -65,15 +68,13 @@ class Writer:
                 held |= reconciled.held
                 stamps |= {day: stamp for day, stamp in store.waiting().items() if day in reconciled.revised}
             stamps = {day: stamp for day, stamp in stamps.items() if day not in held}
-            if self._commit(job, parent, stamps, min(last, today), today, watching=restarts < MOST_RESTARTS):
+            self._commit(job, parent, stamps, min(last, today), today)
+            if self.index.head == head:  # otherwise it looks again, for notes that were saved meanwhile
                 break
         if held:
             raise next((error for error in held.values() if not isinstance(error, CapError)), held[max(held)])
 
-    def _commit(
-        self, job: Job, parent: str | None, stamps: dict[date, int], until: date, today: date, *, watching: bool
-    ) -> bool:
-        """False if, while `watching`, somebody edited a note meanwhile: that must be taken in first."""
+    def _commit(self, job: Job, parent: str | None, stamps: dict[date, int], until: date, today: date) -> None:
         index, store = self.index, self.store
 
         def following() -> date | None:
@@ -87,10 +88,7 @@ class Writer:
                     builder.take(day, today)
                     taken[day] = stamps.pop(day, 0)
                     steps += filter(None, [builder.step(day, self.run)])
-                if watching and parent and steps and touched(self.user)[0]:
-                    index.roll_back()
-                    return False
-                ids = self._stage(parent, steps)
+                ids = checkout.stage(self.user, parent, [step.commit for step in steps]) if steps else []
                 with store.transaction():
                     self.record(job, steps, ids, index)
                     store.done({day: stamp for day, stamp in taken.items() if day not in builder.incomplete})
@@ -101,14 +99,6 @@ class Writer:
                     index.head = parent = ids[-1]
                     written = {path: text for step in steps for path, text in step.commit.files.items()}
                     self.faults.update(check for check, _ in self.check({p: t for p, t in written.items() if t}))
-        return True
-
-    def _stage(self, parent: str | None, steps: Sequence[Step]) -> list[str]:
-        if clashes := sorted({path for step in steps for path in step.commit.files} & set(self.store.foreign_files)):
-            raise EditError(
-                f"nightfold did not write {', '.join(clashes)} and needs the name; move it out of {self.user.repo}"
-            )
-        return checkout.stage(self.user, parent, [step.commit for step in steps]) if steps else []
 
     def record(self, job: Job, steps: Sequence[Step], ids: Sequence[str], index: Index) -> None:
         """Makes staged commits count. Call inside a transaction of the store, with the index that they came from."""
@@ -144,7 +134,7 @@ class Writer:
         with suppress(git.GitCommandError, git.GitCommandNotFound):  # the repo may be what is broken
             runs |= {r.day: r.run for r in reversed(Repo(self.user.repo).log(MAIN)) if r.day and r.run}
         with self.store.transaction():
-            self.store.replay = Replay(runs, self.index.paths())
+            self.store.replay = Replay(runs, self.index.paths(), self.index.hashes())
             self.user.home.pending.flag(self.user.key, self.store.now().date())
 
     def replay(self) -> None:
@@ -157,7 +147,11 @@ class Writer:
             for day, run in sorted(plan.runs.items()):
                 builder.take(day, today)
                 steps += filter(None, [builder.step(day, run)])
-            ids = checkout.replace_history(self.user, [step.commit for step in steps], plan.files)
+            self._mark_lost_lines(
+                plan.files, {path: text for step in steps for path, text in step.commit.files.items()}
+            )
+            stale = {path: plan.hashes.get(path, "") for path in plan.files}
+            ids = checkout.replace_history(self.user, [step.commit for step in steps], stale)
             job.stages.clear()  # the days' work was counted when it was first done
             with store.transaction():
                 store.head, store.epoch = None, time.time_ns()
@@ -172,6 +166,14 @@ class Writer:
         with store.transaction():
             del store.replay
             store.revision += 1
+
+    def _mark_lost_lines(self, paths: Sequence[str], pages: Mapping[str, str | None]) -> None:
+        """So that a page which was open in an editor does not bring back what was forgotten."""
+        with suppress(git.GitCommandError, git.GitCommandNotFound, OSError):  # the repo may be what is broken
+            old = Repo(self.user.repo).read(self.store.head or MAIN, [path for path in paths if path.endswith(".md")])
+            self.store.forgotten_lines |= {
+                mark for path, content in old.items() for mark in lost_lines(content.decode(), pages.get(path) or "")
+            }
 
 
 @contextmanager

@@ -1,226 +1,175 @@
-"""Takes in what people changed in a repo's notes, as their statements. Anything else is reported and left alone."""
+"""Takes in what people changed in a repo: bullets as their statements, and all other text as it was typed."""
 
-import os
-import re
-from collections.abc import Iterator, Sequence
-from dataclasses import replace
-from datetime import date, timedelta
-from typing import Any
+import dataclasses
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from pathlib import PurePosixPath
 
-from pydantic import ValidationError
+from msgspec.structs import replace
 
-from nightfold.edit import statements
-from nightfold.engines.embedded.engine import describe
-from nightfold.errors import EditError, InputError
-from nightfold.index.render import facts_shown, notes_of
-from nightfold.language.amounts import find_amounts
-from nightfold.language.cleaning import clean
-from nightfold.language.dates import anchored, find_days
-from nightfold.language.vocabulary import topic_of
-from nightfold.language.voice import Voice, restate
-from nightfold.model import USER, Fact, short_hash
-from nightfold.notes.edits import EDITABLE, Bullet, Edits, read_edits
+from nightfold.edit.bullets import PageBullets, page_for
+from nightfold.edit.work_tree import Saved, commit_saved, find_saved, standing_on
+from nightfold.index.render import BY_HAND, notes_of
+from nightfold.language.cleaning import without_controls
+from nightfold.model import FORGOTTEN, short_hash
+from nightfold.notes.edits import Edits, closest, read_edits
+from nightfold.notes.handwriting import REVISION, Passage, line_mark
 from nightfold.notes.knowledge import Notes
-from nightfold.notes.layout import FOLDERS, is_temporary
-from nightfold.notes.markdown import unescape
+from nightfold.notes.parsing import Page, parse_page, plain_text
 from nightfold.reconcile.people import People
 from nightfold.redact import redact
-from nightfold.settings import explain
-from nightfold.storage import checkout
-from nightfold.storage.disk import write_atomically
+from nightfold.storage import erasure
 from nightfold.storage.home import User
 from nightfold.storage.index import Index
-from nightfold.storage.repo import Repo, Standing
-from nightfold.storage.store import Store
+from nightfold.storage.messages import NEVER_READ
+from nightfold.storage.repo import Repo
+from nightfold.storage.store import EditReport, Store
 
-_KIND_OF = {folder: kind for kind, folder in reversed(FOLDERS.items())}
-
-
-def touched(user: User) -> tuple[bool, int]:
-    """Whether any file changed since the work tree was last seen clean, and how many were looked at. Asks no git."""
-    looked = 0
-    try:
-        seen = user.seen.stat().st_mtime_ns
-        for looked, changed in enumerate(_change_times(str(user.repo)), 1):
-            if changed > seen:
-                return True, looked
-    except OSError:  # gone, unreadable or being written: the user's own run finds out which
-        return user.seen.exists() or user.repo.exists(), looked + 1
-    return False, looked
+MOST_VERSIONS = 200  # of a page, among which the one that an editor had open is looked for
+MOST_REPORTS = 20
 
 
-def _change_times(folder: str) -> Iterator[int]:
-    yield os.stat(folder).st_ctime_ns  # noqa: PTH116 - it alone shows that a file was deleted
-    with os.scandir(folder) as entries:
-        for entry in entries:
-            if entry.name == ".git":
-                yield from _change_times(f"{entry.path}/refs/heads")
-            elif entry.is_dir(follow_symlinks=False):
-                yield from _change_times(entry.path)
-            else:
-                yield entry.stat(follow_symlinks=False).st_ctime_ns
+@dataclass
+class _EditedPage:
+    path: str
+    bullets: PageBullets
+    edits: Edits
+    shown: list[Passage]  # before the edit
+    current: bool  # it was made from the latest version
+    unknown: bool  # it was made from one that history no longer has, and may hold what was forgotten
 
 
 def take_in(user: User, store: Store, index: Index) -> str | None:
-    """Returns the commit to build on, which holds the person's version of each edited note."""
+    """Returns the commit to build on, which holds the person's version of each edited page."""
     repo, head = Repo(user.repo), store.head
     if not head and not (repo.exists() and repo.standing().head):
         return None
-    standing = repo.standing()
-    _require_continuity(user, repo, standing, head)
+    user.seen.touch()
+    standing, known = standing_on(user, head), store.foreign_files
     assert head
-    committed = repo.differing(head, "HEAD") if standing.head != head else []
-    changed = sorted({*standing.changed, *committed})
-    ours = [path for path in changed if index.owner_of(path)]
-    known = store.foreign_files  # one that was committed shows as changed only until the next commit
-    foreign = {*standing.untracked, *changed, *known} - set(ours)
-    if (foreign_files := sorted(path for path in foreign if os.path.lexists(user.repo / path))) != known:
-        store.foreign_files = foreign_files
-    if not ours:
-        user.seen.touch()
+    saved = find_saved(user, index, head, standing, known)
+    if saved.foreign != known:
+        store.foreign_files = saved.foreign
+    if not saved.texts:
         return standing.head
-    notes, problems, found = notes_of(index, People(index.mentions())), [], {}
-    for path, before in repo.read(head, ours).items():
-        try:
-            found[path] = _read(user, index, notes, path, before.decode())
-        except ValidationError as error:
-            problems.append(f"{path}: its frontmatter is broken ({explain(error)})")
-        except ValueError as error:
-            problems.append(f"{path}: {error}")
-    if problems:
-        raise EditError(
-            f"{'; '.join(problems)}. Mend it, or undo it with `git checkout {head[:12]} -- FILE` in {user.repo}"
-        )
+    texts = {path: redact(text) for path, text in saved.texts.items() if text}
+    notes = notes_of(index, People(index.mentions()))
+    pages = {
+        path: _read(user, store, index, notes, saved, path, text)
+        for path, text in texts.items()
+        if text.strip("\ufeff \t\r\n")
+    }
     with store.transaction():
-        for path, edits in found.items():
-            try:
-                _state(user, store, index, notes, path, edits)
-            except InputError as error:
-                raise EditError(f"{path}: {error}") from None
-        store.wait([store.now().date()])
+        for page in pages.values():  # first, as a bullet may have been cut from one page and pasted into another
+            for bullet in page.edits.deleted:
+                page.bullets.delete(bullet)
+        outcomes = {path: _apply(store, index, page) for path, page in pages.items()}
+        for path in saved.texts.keys() - pages.keys() - set(saved.renamed.values()):
+            outcomes[path] = _without_text(store, index, saved, path)
+        for path, origin in saved.renamed.items():
+            outcomes[path] = f"it is {origin} again, as notes are filed by their subject; {outcomes[path]}"
+        today = store.now().date()
+        reports = [EditReport(today, path, outcome) for path, outcome in sorted(outcomes.items())]
+        store.edit_reports = [*store.edit_reports, *reports][-MOST_REPORTS:]
+        store.wait([today])
     # These files are rendered again even if they come out as before: the person's version now stands in their place.
     with index.transaction():
-        index.outdate_files(ours)
-    with checkout.guard(user):
-        _commit(user, repo, head, ours, standing.changed)
-    user.seen.touch()
-    return repo.run("rev-parse", "HEAD")
+        index.put_files(BY_HAND, {path: "" for path in saved.texts if not index.owner_of(path)})
+        index.outdate_files(saved.texts)
+    cleared: dict[str, str | None] = {path: text for path, text in texts.items() if text != saved.texts[path]}
+    cleared |= {path: None for path, page in pages.items() if page.unknown}
+    return commit_saved(user, head, today, saved, cleared)
 
 
-def _require_continuity(user: User, repo: Repo, standing: Standing, head: str | None) -> None:
-    if standing.branch != "main":
-        raise EditError(f"{user.repo} is not on its branch; `git switch main` there")
-    if standing.head == head:
-        return
-    if head and not (standing.head and repo.descends(standing.head, head)):
-        raise EditError(f"main in {user.repo} no longer holds nightfold's last commit; `git merge {head}` there")
-    if not head or any(revision.day for revision in repo.log(f"{head}..HEAD")):
-        raise EditError(
-            f"{user.repo} is ahead of the store, as if they were restored from different moments; "
-            "restore a newer store, or move the repo away and run `nightfold doctor --rewrite`"
-        )
+def _read(user: User, store: Store, index: Index, notes: Notes, saved: Saved, file: str, text: str) -> _EditedPage:
+    path = saved.renamed.get(file) or (file if index.owner_of(file) else page_for(file))
+    text, versions = without_controls(text), Repo(user.repo).versions(store.head or "", path, MOST_VERSIONS)
+    revision = str(parse_page(text).value(REVISION))
+    stamped = [version for version in versions if revision and f"{REVISION}: {revision}" in version]
+    left = text if stamped else _without_forgotten(text, store)
+    page, unknown = parse_page(left), left != text or bool(revision and not stamped)
+    if _stem(file) != _stem(path):
+        page = _titled(page, _stem(file), versions)
+    if unknown or stamped[:1] == versions[:1]:
+        opened = next(iter(versions), "")
+    else:
+        opened = closest(text, stamped) if stamped else _related(page, closest(text, versions))
+    hidden = index.hidden()
+    shown = [passage for passage in store.handwriting.get(path, []) if not hidden.hides(passage.message(path))]
+    bullets = PageBullets(user, store, index, notes, path, plain_text(page.title[2:]), revision)
+    edits = read_edits(parse_page(opened), page, shown, bullets.is_statement)
+    if unknown:  # all that can be told is what is surely new
+        kept = [passage for passage in shown if all(passage.text != other.text for other in edits.passages)]
+        reworded = [(old, new) for old, new in edits.changed if old.days == new.days]
+        fresh = [*edits.added, *(new for old, new in edits.changed if old.days != new.days)]
+        edits = Edits([bullet for bullet in fresh if not bullet.days], reworded, passages=[*edits.passages, *kept])
+    return _EditedPage(path, bullets, edits, shown, not unknown and versions[:1] == [opened], unknown)
 
 
-def _commit(user: User, repo: Repo, head: str, notes: Sequence[str], uncommitted: Sequence[str]) -> None:
-    """A secret typed into a note must not stay in git, so a person's commits that may hold it are made anew without."""
-    texts = {path: (user.repo / path).read_text("utf-8-sig") for path in notes}
-    if cleared := {path: redacted for path, text in texts.items() if (redacted := redact(text)) != text}:
-        repo.run("reset", "--quiet", head, "--")
-        repo.prune()
-        for path, text in cleared.items():
-            write_atomically(user.repo / path, text.encode())
-    if paths := [path for path in notes if cleared or path in uncommitted]:
-        repo.run("commit", "--quiet", "--allow-empty", "--message", "Edit notes by hand", "--", *paths)
+def _stem(path: str) -> str:
+    return PurePosixPath(path).stem
 
 
-def _read(user: User, index: Index, notes: Notes, path: str, before: str) -> Edits:
-    if not path.startswith(EDITABLE):
-        raise ValueError(
-            "this file is generated, and only notes under knowledge, entities and workstreams can be edited"
-        )
-    if not (file := user.repo / path).is_file() or file.is_symlink():
-        raise ValueError("the file is gone; to drop its facts, delete their bullets")
-    note = index.owner_of(path) or ""
-    bullets = [(notes.bullet(fact, note, path), fact) for fact in facts_shown(index, note, path)]
-    try:
-        return read_edits(before, file.read_text(encoding="utf-8-sig"), bullets)
-    except UnicodeDecodeError:
-        raise ValueError("it is not saved as UTF-8") from None
+def _titled(page: Page, name: str, versions: Sequence[str]) -> Page:
+    """The name that a person gave a file becomes its title, unless they typed one as well."""
+    typed = page.title and all(page.title != parse_page(version).title for version in versions)
+    return page if typed else dataclasses.replace(page, title=f"# {name}")
 
 
-def _state(user: User, store: Store, index: Index, notes: Notes, path: str, edits: Edits) -> None:
-    note = index.owner_of(path) or ""
+def _related(page: Page, version: str) -> str:
+    """The version, unless the page was written from nothing."""
+    old = parse_page(version)
+    shared = {line.raw for line in page.lines if line.raw}.intersection(line.raw for line in old.lines)
+    return version if shared or (page.value("id") and page.value("id") == old.value("id")) else ""
 
-    def name(*parts: object) -> str:
-        return short_hash(index.head, path, *parts, length=12)
 
-    for fact in edits.deleted:
-        statements.strike(store, fact.observations, name(fact.id))
-    for fact, old, new in edits.changed:
-        if (new.text, new.details) != (old.text, old.details):
-            first = index.observations([fact.id])[0]
-            fields = reading_of(user, store, new.text, fact) | (_details(new) if new.details != old.details else {})
-            corrected = statements.correct(store, fact, first, new.text, name(fact.id, new), **fields)
-            fact = replace(fact, observations=(*fact.observations, corrected.id))
-        if fact.kind == "task" and new.ticked is not None and new.ticked != old.ticked:
-            statements.move_todo(store, fact, "done" if new.ticked else "pending", name=name(fact.id, new.ticked))
-    for bullet in edits.added:
-        placed = _placed(index, notes, note, bullet)
-        fields = reading_of(user, store, bullet.text, task=placed.get("kind") == "task") | placed | _details(bullet)
-        added = statements.state(store, bullet.text, name=name(bullet), **fields)
-        if added.kind == "task" and bullet.ticked:
-            done = {"kind": "event", "about": added.about, "targets": ((added.id, "completes"),)}
-            statements.state(store, f"Done: {added.text}", None, name(bullet, "done"), **done)
+def _without_forgotten(text: str, store: Store) -> str:
+    marks = store.forgotten_lines
+    return "\n".join(line for line in text.split("\n") if line_mark(line) not in marks)
+
+
+def _apply(store: Store, index: Index, page: _EditedPage) -> str:
+    """Returns what was done, in words."""
+    bullets, edits = page.bullets, page.edits
+    texts = {new.text: bullets.change(old, new) for old, new in edits.changed}
+    texts |= {new.text: bullets.add(new) for new in edits.added if page.current or not bullets.was_added(new)}
     if edits.aliases:
         aliases = store.aliases
-        aliases.setdefault(note, {}).update({redact(alias)[:100]: added for alias, added in edits.aliases.items()})
+        aliases.setdefault(bullets.note, {}).update({alias[:100]: added for alias, added in edits.aliases.items()})
         store.aliases = aliases
+    marks = {line_mark(typed): line_mark(text) for typed, text in texts.items()}
+    passages = [replace(p, bullets=tuple(marks.get(mark, mark) for mark in p.bullets)) for p in edits.passages]
+    before, after = ({passage.text for passage in found} for found in (page.shown, passages))
+    _keep(store, index, page.path, page.shown, passages)
+    done = [f"{count} {'bullet' if count == 1 else 'bullets'} {how}" for how, count in bullets.done.items()]
+    others = {"aliases changed": edits.aliases, "new text kept as typed": after - before}
+    others["text removed"] = set() if after - before else before - after
+    return ", ".join([*done, *(what for what, found in others.items() if found)]) or "nothing in it was new"
 
 
-def reading_of(user: User, store: Store, text: str, fact: Fact | None = None, *, task: bool = False) -> dict[str, Any]:
-    """What a person's text names, its stance and its day. The local model reads it, whichever the engine: it's free."""
-    text, now = redact(clean(text))[: statements.LONGEST], store.now()
-    fields: dict[str, Any] = {"about": " ".join(text.rstrip(".").split()[:8])}
-    if read := describe(text, now, user.home.settings):
-        fields["about"] = read.about
-        fields |= {"stance": read.stance} if read.stance and (not fact or fact.kind == "preference") else {}
-        fields |= {"happens": read.happens} if read.happens else {}
-        fields |= {} if fact else {"topic": read.topic}
-    # The model may make nothing of a terse line, but a day in a task or a plan is its day.
-    if (task or (fact and is_temporary(fact))) and (days := find_days(text, now.date(), future=True)):
-        when = max(days, key=lambda found: found.first)
-        fields["text"] = restate(anchored(text, days), Voice())
-        plan = fact and fact.kind != "task"
-        fields |= {"happens": when.first, "expires": when.last + timedelta(1)} if plan else {"happens": when.last}
-    return fields
+def _keep(store: Store, index: Index, path: str, before: Sequence[Passage], after: Iterable[Passage]) -> None:
+    """Each passage is a message too, for as long as it is on the page."""
+    known, passages = {passage.text: passage for passage in before}, []
+    for passage in after:
+        like = known.get(passage.text) or replace(
+            passage, id=short_hash(index.head, path, passage.text), time=store.now()
+        )
+        passages.append(replace(passage, id=like.id, time=like.time))
+        if not store.messages_by_key([(message := passages[-1].message(path)).key]):
+            store.insert([message], read=NEVER_READ)
+    if gone := [p.message(path) for p in before if p.id not in {passage.id for passage in passages}]:
+        erasure.seal_messages(store, [replace(message, text=FORGOTTEN) for message in gone])
+        store.revision += 1
+    handwriting = store.handwriting
+    handwriting[path] = [*(passage for passage in handwriting.get(path, []) if passage not in before), *passages]
+    store.handwriting = {path: found for path, found in handwriting.items() if found}
 
 
-def _placed(index: Index, notes: Notes, note: str, bullet: Bullet) -> dict[str, Any]:
-    """A bullet stays in the note where it was written."""
-    folder = note.rpartition("/")[0]
-    sibling = index.observations([facts_shown(index, note, f"{note}.md")[0].id])[0]
-    if note in notes.entities:
-        return {"subject": sibling.subject, "relation": sibling.relation, "org": sibling.org}
-    fields: dict[str, Any] = {"kind": _KIND_OF.get(folder, "task"), "topic": topic_of(sibling.topic)}
-    if workstream := notes.workstreams.get(note):
-        fields |= {"kind": "fact" if bullet.ticked is None else "task", "workstream": workstream.name}
-    if fields["kind"] == "measurement":
-        if not (amounts := find_amounts(bullet.text)):
-            raise InputError("a bullet in a log needs an amount")
-        fields |= {"value": amounts[0].value, "unit": amounts[0].unit or sibling.unit}
-    return (
-        fields
-        | ({"owner": USER} if fields["kind"] == "task" else {})
-        | ({} if fields["kind"] == "preference" else {"stance": None})
-    )
-
-
-def _details(bullet: Bullet) -> dict[str, Any]:
-    due = re.search(r"due (\d{4}-\d\d-\d\d)", bullet.details)
-    try:
-        happens = {"happens": date.fromisoformat(due[1])} if due else {}
-    except ValueError:
-        raise InputError("a due day is not a date") from None
-    return (
-        {"owner": statements.owner_named(unescape(bullet.details.split(",")[0])), **happens} if bullet.details else {}
-    )
+def _without_text(store: Store, index: Index, saved: Saved, path: str) -> str:
+    """For a file that was deleted or emptied, or cannot be read. Returns what was done, in words."""
+    if path in saved.set_aside:
+        return f"it cannot be read as a note, so your version is now {saved.set_aside[path]}; the file is written again"
+    if index.owner_of(path) != BY_HAND:
+        return "it is written again, and nothing is lost; to drop facts, delete their bullets or `forget` them"
+    _keep(store, index, path, store.handwriting.get(path, []), [])
+    return "it held only your own text, and is gone"

@@ -38,6 +38,10 @@ def _enter(store: Store, text: str, name: str | None, read: int, time: datetime,
     return message
 
 
+def is_entered(store: Store, name: str) -> bool:
+    return bool(store.messages_by_key([short_hash(DIRECT, name)]))
+
+
 def remember(user: User, text: str, project: str | None = None) -> Message:
     """The engine types and reconciles it with the next run; whatever the engine makes of it, it is kept."""
     if MARK.search(redact(text)):
@@ -77,6 +81,11 @@ def _aimed(fact: Fact, relation: Relation) -> tuple[tuple[str, Relation], ...]:
 def strike(store: Store, observations: Sequence[str], name: str | None = None) -> Observation:
     targets = tuple((observation, "strikes") for observation in observations)
     return state(store, "A statement was marked as never true.", name=name, retracts=True, targets=targets)
+
+
+def end(store: Store, fact: Fact, name: str) -> Observation:
+    said = f"No longer true: {fact.text}"[:LONGEST]
+    return state(store, said, name=name, retracts=True, about=fact.about, targets=_aimed(fact, "ends"))
 
 
 def correct(

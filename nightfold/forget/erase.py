@@ -1,5 +1,6 @@
 """Really forgets: blanks the words in the store, then makes the repo's whole history anew from what is left."""
 
+from collections import defaultdict
 from collections.abc import Callable, Collection, Iterator
 from functools import partial
 
@@ -12,6 +13,8 @@ from nightfold.forget.preview import Erasure, preview
 from nightfold.ingest.intake import mark_of
 from nightfold.language.phrases import Phrase, words
 from nightfold.model import FORGOTTEN, PERSON, USER, Observation, Resolution, short_hash
+from nightfold.notes.handwriting import line_mark
+from nightfold.notes.parsing import key_of
 from nightfold.query.view import View
 from nightfold.reconcile.fold import CLOSING
 from nightfold.storage import erasure
@@ -57,6 +60,7 @@ def _erase(writer: Writer, plan: Plan) -> None:
     erasure.rewrite_resolutions(store, partial(_cleared_resolution, plan, gone))
     erasure.rewrite_file_names(store, partial(_blanked_name, plan))
     _erase_settings(store, plan)
+    _erase_handwriting(store, plan)
     writer.user.home.pending.recover(writer.user.key)  # the cause of a failure may name things too
     _keep_out(store, plan)
 
@@ -154,4 +158,16 @@ def _erase_settings(store: Store, plan: Plan) -> None:
         for note, found in store.aliases.items()
         if clear(note) and not wiped
     }
-    del store.foreign_files
+    del store.foreign_files, store.edit_reports
+
+
+def _erase_handwriting(store: Store, plan: Plan) -> None:
+    erased, handwriting = {line_mark(o.text) for o in plan.observations.values()}, defaultdict(list)
+    for path, passages in store.handwriting.items():
+        for passage in passages:
+            text = plan.messages.get((message := passage.message(path)).key, message).text
+            kind = "text" if passage.kind == "property" and not key_of(text) else passage.kind
+            if text == passage.text or words(text.replace(FORGOTTEN, " ")):
+                bullets = tuple(mark for mark in passage.bullets if mark not in erased)
+                handwriting[path].append(replace(passage, kind=kind, text=text, bullets=bullets))
+    store.handwriting = handwriting

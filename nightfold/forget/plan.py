@@ -5,12 +5,14 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
+from pathlib import PurePosixPath
 
 from msgspec.structs import replace
 
 from nightfold.errors import InputError
 from nightfold.forget.echoes import echoes
 from nightfold.language.phrases import Phrases, Span, blank, words
+from nightfold.language.vocabulary import TOPICS
 from nightfold.model import DIRECT, FORGOTTEN, Message, Observation, short_hash
 from nightfold.query.view import View
 from nightfold.reconcile.hidden import ForgetRequest, HiddenFacts, Things
@@ -82,11 +84,11 @@ def make_plan(view: View, chosen: Chosen) -> Plan:
     for name in set(selection.conversations) - {message.conversation for message in messages.values()}:
         if short_hash(name) not in store.forgotten_conversations:
             raise InputError(f"no conversation {name!r}; digests and `nightfold why` show their ids")
-    whole = {key for key, message in messages.items() if message.conversation in selection.conversations}
+    whole = {key for key, m in messages.items() if m.conversation in selection.conversations or _on_named_page(plan, m)}
     hiding = {key: requests for key, message in messages.items() if (requests := hidden.requests_hiding(message))}
     struck = (o.id for o in view.index.observations_withheld("struck") if o.sources[0].key in hiding)
     going = chosen.observations.union(hidden.requested, struck)
-    staying = quoted_spans([o for o in everything if o.id not in going], messages)
+    staying = _quoted_spans([o for o in everything if o.id not in going], messages)
 
     spans: dict[str, list[Span]] = defaultdict(list)
     for key, message in messages.items():
@@ -111,7 +113,13 @@ def make_plan(view: View, chosen: Chosen) -> Plan:
     return plan
 
 
-def quoted_spans(observations: Sequence[Observation], messages: dict[str, Message]) -> dict[str, list[Span]]:
+def _on_named_page(plan: Plan, message: Message) -> bool:
+    """A page that is named after what is forgotten cannot stay, nor can what was typed on it."""
+    name = PurePosixPath(message.conversation).stem if message.is_handwriting else ""
+    return name not in TOPICS and plan.phrases.occur_in(name)
+
+
+def _quoted_spans(observations: Sequence[Observation], messages: dict[str, Message]) -> dict[str, list[Span]]:
     """By message: where the quotes of these statements are."""
     spans = defaultdict(list)
     for o in observations:

@@ -13,6 +13,7 @@ from nightfold.notes import profile
 from nightfold.notes.days import render_daily, render_digests
 from nightfold.notes.entities import entity_sections
 from nightfold.notes.front import render_index, render_profile
+from nightfold.notes.handwriting import Handwriting, finished_page
 from nightfold.notes.knowledge import Notes
 from nightfold.notes.layout import ACTIVE, paginate, week_of, workstream_note
 from nightfold.notes.markdown import daily_path, unescape
@@ -24,6 +25,7 @@ from nightfold.storage.index import Index
 
 Files = dict[str, str | None]  # None deletes
 LEFT_OVER = "left over"  # the owner of files that an earlier format had, and this one does not
+BY_HAND = "by hand"  # the owner of pages on which only a person has written
 MOST_LISTED, MOST_REPORTS, MOST_POINTERS = 60, 15, 40
 PROFILE_CANDIDATES = 60  # facts looked at for each section
 
@@ -48,6 +50,7 @@ class Renderer:
 
     def render(self, change: Change) -> Files:
         index = self._index
+        self._passages = self._shown_passages()
         if change.everything:
             change.notes.update(index.all_notes())
             change.days.update(index.days())
@@ -63,10 +66,22 @@ class Renderer:
             days |= {fact.since, fact.until or fact.since}
         self._periods(days)
         self._front()
+        self._own(BY_HAND, {path: "" for path in self._passages if index.owner_of(path) in (None, BY_HAND)})
         return self._files
+
+    def _shown_passages(self) -> Handwriting:
+        if not (handwriting := self._index.repo_settings.handwriting):
+            return {}
+        hidden = self._index.hidden()
+        shown = {path: [p for p in found if not hidden.hides(p.message(path))] for path, found in handwriting.items()}
+        return {path: found for path, found in shown.items() if found}
 
     def _own(self, owner: str, pages: Mapping[str, str | None], keep: Iterable[str] = ()) -> None:
         """`pages` and `keep` are now all of the owner's files."""
+        pages = {
+            path: text if text is None else finished_page(path, text, self._passages.get(path, ()))
+            for path, text in pages.items()
+        }
         known, hashes = self._index.hashes(owner), {path: short_hash(text) for path, text in pages.items() if text}
         gone = known.keys() - set(keep) - hashes.keys()
         written = {path: mark for path, mark in hashes.items() if known.get(path) != mark}

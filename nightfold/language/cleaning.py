@@ -14,10 +14,13 @@ _CONTROL = re.compile(
 
 
 def clean(text: str) -> str:
-    text = _RECALLED.sub("", text) if BLOCK_OPEN in text else text
+    return without_controls(_RECALLED.sub("", text) if BLOCK_OPEN in text else text).strip()
+
+
+def without_controls(text: str) -> str:
     if not text.isprintable():
         text = _CONTROL.sub("", text.replace("\r\n", "\n").replace("\r", "\n").replace("\xa0", " "))
-    return unicodedata.normalize("NFC", text).strip()
+    return unicodedata.normalize("NFC", text)
 
 
 def project_named(name: str | None) -> str:

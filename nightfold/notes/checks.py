@@ -26,6 +26,7 @@ class Frontmatter(BaseModel):
     type: str
     aliases: list[str] = []
     updated: date
+    revision: str = ""
 
 
 class _Strings(YAMLHandler):
@@ -49,9 +50,10 @@ def parse(text: str) -> tuple[Frontmatter, str]:
 def faults(
     files: Mapping[str, str], exists: Callable[[str], bool], repo_settings: RepoSettings
 ) -> Iterator[tuple[Check, str]]:
+    """A page that a person has written on is as they like it."""
     budgets = {"PROFILE.md": repo_settings.profile_tokens, "MEMORY.md": repo_settings.index_tokens}
     for path, text in files.items():
-        if not path.endswith(".md") or path == "README.md":
+        if not path.endswith(".md") or path == "README.md" or path in repo_settings.handwriting:
             continue
         folder = posixpath.dirname(path)
         if not all(exists(posixpath.normpath(posixpath.join(folder, target))) for target in set(_LINK.findall(text))):

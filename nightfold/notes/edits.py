@@ -1,94 +1,159 @@
-"""Reads what a person changed in a note: bullets and aliases that were added, reworded or deleted."""
+"""Reads what a person changed in a page, against the version that they had open."""
 
-import re
-from collections.abc import Iterable
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 
-from rapidfuzz import fuzz
+from msgspec.structs import replace
+from rapidfuzz import fuzz, process
 
-from nightfold.model import Fact
-from nightfold.notes.checks import parse
-from nightfold.notes.markdown import unescape
+from nightfold.notes.handwriting import GENERATED_KEYS, REVISION, Passage, line_mark
+from nightfold.notes.knowledge import HEADINGS
+from nightfold.notes.parsing import Bullet, Page, PageLine, key_of, plain_text
+from nightfold.notes.profile import SECTIONS
 
-EDITABLE = ("knowledge/", "entities/", "workstreams/")
-_BULLET = re.compile(r"\s*[-*+]\s+(?:\[(?P<box>[ xX])\]\s+)?(?P<until>Until \d{4}-\d\d-\d\d: )?(?P<text>.*)")
-_CITED = re.compile(
-    r"\s*\((?:owner: (?P<details>[^;]*); )?(?P<links>\[\d{4}-\d\d-\d\d\]\([^)]*\)(?:, \[[\d-]+\]\([^)]*\))*)\)"
-)
-_LINK = re.compile(r"(?<!\\)\[([^\]]*)\]\([^)]*\.md\)")
-# A line goes on the one before if it is indented, or if a bullet's dated link is still to come.
-_WRAP = re.compile(r"\n(?![ \t]*[-*+]\s)(?:[ \t]+(?=\S)|(?=(?:.+\n(?![ \t]*[-*+]\s)){0,20}.*\[\d{4}-\d\d-\d\d\]\())")
-ALIKE = 55  # of 100: a new bullet this close to a deleted one is a rewording of it
-
-
-@dataclass(frozen=True)
-class Bullet:
-    text: str
-    ticked: bool | None = None
-    details: str = ""  # a task's owner and due day
-    links: str = field(default="", compare=False)
-    derived: tuple[str, ...] = field(default=(), compare=False)  # its heading, last day and latest news
+MIN_REWORDING, MIN_SAME_LINE = 55, 80  # likeness, of 100
+_KNOWN_HEADINGS = {line_mark(f"## {heading}") for heading in HEADINGS if heading}
+_KNOWN_HEADINGS |= {line_mark(f"## {heading}") for heading in SECTIONS}
 
 
 @dataclass
 class Edits:
     added: list[Bullet] = field(default_factory=list)
-    changed: list[tuple[Fact, Bullet, Bullet]] = field(default_factory=list)  # from, to
-    deleted: list[Fact] = field(default_factory=list)
+    changed: list[tuple[Bullet, Bullet]] = field(default_factory=list)  # from, to
+    deleted: list[Bullet] = field(default_factory=list)
     aliases: dict[str, bool] = field(default_factory=dict)  # added, or removed
+    passages: list[Passage] = field(default_factory=list)  # all that the page has now
 
 
-def _bullet(line: str, heading: str = "") -> Bullet | None:
-    if not (found := _BULLET.fullmatch(line.rstrip())):
-        return None
-    text, cited, latest = found["text"], _CITED.search(found["text"]), ""
-    if cited:
-        after = text[cited.end() :].strip()
-        latest = after if after.startswith(("Only in: ", "Latest: ", "Doubtful, since: ")) else ""
-        text = f"{text[: cited.start()]} {after.removeprefix(latest)}"
-    ticked = found["box"] != " " if found["box"] else None
-    details, links = (cited["details"] or "", cited["links"]) if cited else ("", "")
-    return Bullet(_plain(text), ticked, details, links, (heading, found["until"] or "", _plain(latest)))
+def closest(saved: str, versions: Sequence[str]) -> str:
+    """The version that `saved` was most likely made from. They come newest first, and of equals the oldest wins."""
+    lines = set(saved.splitlines())
+
+    def distance(version: str) -> tuple[int, int]:
+        gone, new = list(set(version.splitlines()) - lines), list(lines - set(version.splitlines()))
+        reworded = sum(bool(process.extractOne(x, gone, scorer=fuzz.ratio, score_cutoff=MIN_SAME_LINE)) for x in new)
+        return len(gone) + len(new) - 2 * min(reworded, len(gone)), reworded
+
+    return min(reversed(versions), key=distance)
 
 
-def _plain(text: str) -> str:
-    return " ".join(unescape(_LINK.sub(r"\1", text)).split())
+def read_edits(opened: Page, saved: Page, kept: Sequence[Passage], is_statement: Callable[[Bullet], bool]) -> Edits:
+    """`kept` are the page's passages today, which may be more or fewer than when it was `opened`."""
+    typed = Counter(line for p in kept if p.kind == "text" for line in p.text.split("\n"))
 
+    def statement(line: PageLine) -> Bullet | None:
+        by_hand = line.raw.partition("\n")[0] in typed
+        return line.bullet if line.bullet and line.bullet.text and not by_hand and is_statement(line.bullet) else None
 
-def _split(body: str) -> tuple[list[Bullet], list[str]]:
-    """Bullets, with any lines that an editor wrapped joined again, and all other text."""
-    bullets, rest = [], [""]
-    for line in _WRAP.sub(" ", body).splitlines():
-        if bullet := _bullet(line, rest[-1]):
-            bullets.append(bullet)
-        elif line.strip(" \t-*+"):
-            rest.append(_plain(line))
-    return [bullet for bullet in bullets if bullet.text], rest
-
-
-def read_edits(before: str, after: str, facts: Iterable[tuple[str, Fact]]) -> Edits:
-    """`facts` come with their rendered bullets. Raises ValueError, saying why, for any other kind of change."""
-    (old_head, old_body), (new_head, new_body) = parse(before), parse(after)
-    (old_bullets, old_rest), (bullets, new_rest) = _split(old_body), _split(new_body)
-    if (old_head.id, old_head.type) != (new_head.id, new_head.type):
-        raise ValueError("its id or type was changed")
-    # A heading may go with its last bullet.
-    if set(new_rest) - set(old_rest) or any(not line.startswith("## ") for line in set(old_rest) - set(new_rest)):
-        raise ValueError("text other than bullets and aliases was changed")
-    edits = Edits(aliases={alias: alias in new_head.aliases for alias in {*old_head.aliases} ^ {*new_head.aliases}})
-    gone = []
-    for old, fact in ((b, fact) for line, fact in facts if (b := _bullet(line))):
-        same = [n for n, new in enumerate(bullets) if new == old and new.links in (old.links, "")]
-        if not same:
-            gone.append((old, fact))
-        elif bullets.pop(same[0]).derived not in [bullet.derived for bullet in old_bullets if bullet == old]:
-            raise ValueError("a bullet's heading, `Until` or `Latest` was changed; reword, tick or delete it instead")
-    for new in bullets:
-        scores = [fuzz.ratio(new.text, old.text) + ALIKE * (new.links == old.links) for old, _ in gone]
-        if scores and max(scores) >= ALIKE:
-            old, fact = gone.pop(scores.index(max(scores)))
-            edits.changed += [(fact, old, new)] * (old != new)
-        else:
-            edits.added.append(new)
-    edits.deleted = [fact for _, fact in gone]
+    edits = _bullet_edits(*(list(filter(None, map(statement, page.lines))) for page in (opened, saved)))
+    if saved.entries and not any(stray.startswith("aliases") for stray in saved.strays):
+        edits.aliases = {alias: alias in saved.aliases for alias in sorted(opened.aliases ^ saved.aliases)}
+    remarks = [new.remark for old, new in edits.changed if new.remark not in ("", old.remark)]
+    texts = _texts(opened, saved, typed, statement)
+    texts += (Passage("text", text) for text in [*_misplaced(opened, saved), *remarks] if text not in typed)
+    edits.passages = [*_title(opened, saved, kept), *_properties(opened, saved, kept), *_with_kept(texts, opened, kept)]
     return edits
+
+
+def _bullet_edits(before: Sequence[Bullet], after: Sequence[Bullet]) -> Edits:
+    edits, waiting, fresh = Edits(), defaultdict(list), []
+    for old in before:
+        waiting[old].append(old)
+    for new in after:
+        if not waiting[new]:
+            fresh.append(new)
+        elif (old := waiting[new].pop()).heading != new.heading:
+            edits.changed.append((old, new))
+    gone = [old for found in waiting.values() for old in found]
+    # The likeliest pairs first, so that a new bullet does not take the place of one that was only reworded.
+    pairs = [(_likeness(old, new), o, n) for o, old in enumerate(gone) for n, new in enumerate(fresh)]
+    was, now = dict(enumerate(gone)), dict(enumerate(fresh))
+    for likeness, o, n in sorted(pairs, key=lambda pair: -pair[0]):
+        if likeness >= MIN_REWORDING and o in was and n in now:
+            edits.changed.append((was.pop(o), now.pop(n)))
+    edits.deleted, edits.added = list(was.values()), list(now.values())
+    return edits
+
+
+def _likeness(old: Bullet, new: Bullet) -> float:
+    return fuzz.ratio(old.text, new.text) + (MIN_REWORDING if old.days and old.days == new.days else 0)
+
+
+def _texts(
+    opened: Page, saved: Page, typed: Counter[str], statement: Callable[[PageLine], Bullet | None]
+) -> list[Passage]:
+    """Runs of the person's own lines, each with its place."""
+    others = [line for line in opened.lines if line.raw and not statement(line)]
+    generated = Counter(line_mark(line.raw) for line in others) - Counter(map(line_mark, typed.elements()))
+    generated -= Counter(line_mark(line.raw) for line in others if "\n" in line.raw or line.fenced)
+    runs: list[tuple[Passage, list[str], list[str]]] = []  # with their lines and bullets
+    section, leading, own_heading, running = "", True, False, False
+    for line in saved.lines:
+        mark = line_mark(line.raw)
+        if bullet := statement(line):
+            leading = running = False
+            if own_heading:
+                runs[-1][2].append(line_mark(bullet.text))
+        elif not (line.fenced or line.raw.strip(" \t-*+") or line.raw.startswith(("---", "***"))):
+            if running:
+                runs[-1][1].append("")
+        elif not line.fenced and (generated[mark] > 0 or (mark in _KNOWN_HEADINGS and line.raw not in typed)):
+            generated[mark] -= 1
+            leading, running = line.is_heading, False
+            if line.is_heading:
+                section, own_heading = mark, False
+        else:
+            own_heading |= line.is_heading
+            if line.is_heading or not running:
+                runs.append((Passage("text", "", section, leading and not own_heading), [], []))
+            runs[-1][1].append(line.raw)
+            running = True
+    texts = [replace(p, text="\n".join(lines).rstrip(), bullets=tuple(bullets)) for p, lines, bullets in runs]
+    # A generated line that went as another came was reworded, and the person's wording stands in its place.
+    gone = tuple(mark for line in others if generated[mark := line_mark(line.raw)] > 0 and not line.is_heading)
+    new = next((n for n, p in enumerate(texts) if not typed.keys() >= set(p.text.split("\n"))), None)
+    if gone and new is not None:
+        texts[new] = replace(texts[new], replaces=gone)
+    return texts
+
+
+def _with_kept(texts: Sequence[Passage], opened: Page, kept: Sequence[Passage]) -> Iterator[Passage]:
+    """With what was typed since the page was opened, and so cannot have been deleted from it."""
+    known = [passage for passage in kept if passage.kind == "text"]
+    for passage in texts:
+        lines = set(passage.text.split("\n")) - {""}
+        earlier = [
+            p for p in known if lines & set(p.text.split("\n")) or fuzz.ratio(p.text, passage.text) >= MIN_REWORDING
+        ]
+        yield replace(
+            passage, replaces=tuple(dict.fromkeys([*passage.replaces, *(m for p in earlier for m in p.replaces)]))
+        )
+    seen = {
+        part for text in [*(line.raw for line in opened.lines), *(p.text for p in texts)] for part in text.split("\n")
+    }
+    for passage in known:
+        if unseen := "\n".join(line for line in passage.text.split("\n") if not line or line not in seen).strip("\n"):
+            yield replace(passage, text=unseen)
+
+
+def _misplaced(opened: Page, saved: Page) -> list[str]:
+    """What was typed into the frontmatter, and cannot stay there."""
+    lost = REVISION in saved.entries and not opened.entries  # nightfold wrote it, and no longer has the page
+    keys = [key for key in ("id", "type") if key in saved.entries and saved.value(key) != opened.value(key)]
+    strays = [stray for stray in saved.strays if stray not in opened.strays]
+    return strays if lost else [*(saved.entries[key] for key in keys), *strays]
+
+
+def _title(opened: Page, saved: Page, kept: Sequence[Passage]) -> list[Passage]:
+    if plain_text(saved.title) == plain_text(opened.title):
+        return [passage for passage in kept if passage.kind == "title"]
+    return [Passage("title", saved.title)] if saved.title else []
+
+
+def _properties(opened: Page, saved: Page, kept: Sequence[Passage]) -> list[Passage]:
+    entries = {key_of(passage.text): passage.text for passage in kept if passage.kind == "property"}
+    for key in [*opened.entries, *saved.entries]:
+        if key not in GENERATED_KEYS and saved.entries.get(key) != opened.entries.get(key):
+            entries[key] = saved.entries.get(key, "")
+    return [Passage("property", entry) for entry in entries.values() if entry]

@@ -22,7 +22,7 @@ def render_profile(entries: Sequence[Entry], stopped: date | None, settings: Rep
     title = settings.name or "Profile"
     frame = count_tokens(page("profile", "profile", date.max, title, {"": [f"Last changed {date.max}."]}))
     kept = fit(
-        ((entry.section, _bullet(entry)) for entry in by_importance(entries)), settings.profile_tokens - frame - 12
+        ((entry.section, _bullet(entry)) for entry in by_importance(entries)), settings.profile_tokens - frame - 20
     )
     if not (shown := [entry for entry in entries if _bullet(entry) in kept.get(entry.section, ())]):
         return f"# {escape(title)}\n\nNothing lasting is known yet.\n", []

@@ -9,11 +9,11 @@ from nightfold.language.vocabulary import ATTRIBUTES, TOPICS
 from nightfold.model import USER, Fact, Source
 from nightfold.notes.layout import ACTIVE, COMPLETED, FOLDERS, RepoSettings, filed_under, workstream_note
 from nightfold.notes.markdown import digest_path, escape, link, page
+from nightfold.notes.parsing import PAST
 from nightfold.reconcile.people import Entity
 from nightfold.reconcile.workstreams import Workstream
 
-PAST = "No longer true"
-_ORDER = ["", "In progress", "Pending", "Coming up", "What happened", "Done", "Passed", "Dropped", PAST]
+HEADINGS = ["", "In progress", "Pending", "Coming up", "What happened", "Done", "Passed", "Dropped", PAST]
 _TYPES = {folder: kind for kind, folder in reversed(FOLDERS.items())} | {
     "knowledge/logs": "log",
     "entities/people": "person",
@@ -91,7 +91,7 @@ class Notes:
         return page(name, _TYPES[note.rpartition("/")[0]], updated, title, sections, self.aliases(note, facts))
 
     def sections(self, note: str, path: str, facts: Iterable[Fact]) -> dict[str, list[str]]:
-        sections: dict[str, list[str]] = {heading: [] for heading in _ORDER}
+        sections: dict[str, list[str]] = {heading: [] for heading in HEADINGS}
         for fact in facts:
             sections[heading_of(fact)].append(self.bullet(fact, note, path))
         return sections

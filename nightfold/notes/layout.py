@@ -8,6 +8,7 @@ from msgspec import Struct
 
 from nightfold.language.vocabulary import TOPICS, topic_of
 from nightfold.model import Fact
+from nightfold.notes.handwriting import Handwriting
 from nightfold.reconcile.people import Entity, slug
 from nightfold.reconcile.workstreams import Workstream
 
@@ -35,6 +36,7 @@ class RepoSettings(Struct, frozen=True):
     aliases: dict[str, dict[str, bool]] = {}  # by note: added by hand, or removed
     profile_tokens: int = 2000
     index_tokens: int = 500
+    handwriting: Handwriting = {}
 
 
 def is_temporary(fact: Fact) -> bool:

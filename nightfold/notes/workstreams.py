@@ -4,8 +4,9 @@ from collections.abc import Sequence
 
 from nightfold.language.amounts import MONEY, find_amounts
 from nightfold.model import USER, Fact, Observation
-from nightfold.notes.knowledge import PAST, Notes, citation
+from nightfold.notes.knowledge import Notes, citation
 from nightfold.notes.markdown import link
+from nightfold.notes.parsing import PAST
 
 _HEADINGS = ["", "Open tasks", "Dates", "People", "Decisions", "Money", "Details", "References", "Done", PAST]
 

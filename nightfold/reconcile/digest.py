@@ -42,7 +42,7 @@ def is_silent(message: Message) -> bool:
 
 def digest(episode: Sequence[Message], observations: Sequence[Observation]) -> Digest | None:
     """None when nothing was said: only system and tool text, or heartbeats that found nothing."""
-    said = [m for m in episode if m.role in ("user", "assistant", "contact") and not is_silent(m)]
+    said = [m for m in episode if m.role in ("user", "assistant", "contact") and not (is_silent(m) or m.is_handwriting)]
     said = [m for m in said if FORGOTTEN not in m.text or words(m.text.replace(FORGOTTEN, ""))]
     if not said:
         return None

@@ -81,7 +81,8 @@ class ForgetRequest:
         if message.key in self.messages:
             return True
         names = f"{message.speaker}\n{message.conversation}\n{message.channel}"
-        return message.time <= self.time and (self.is_named_in(message.text) or self.identifies(names))
+        filed = message.is_handwriting and message.conversation.endswith(f"/{self.topic}.md") and bool(self.quote)
+        return message.time <= self.time and (filed or self.is_named_in(message.text) or self.identifies(names))
 
 
 @dataclass(frozen=True)

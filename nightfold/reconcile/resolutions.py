@@ -6,7 +6,7 @@ from msgspec.structs import replace
 
 from nightfold.language.phrases import words
 from nightfold.language.stems import content_stems
-from nightfold.model import USER, Link, Observation, Relation, Resolution
+from nightfold.model import PERSON, USER, Link, Observation, Relation, Resolution
 from nightfold.reconcile.fold import CLOSING, KINDS
 from nightfold.reconcile.people import Entity, canonical, same_name, slug
 from nightfold.reconcile.safety import concerns_safety
@@ -37,7 +37,7 @@ def resolved(o: Observation, resolution: Resolution | None) -> Observation:
         amended=resolution.amended,
         workstream=resolution.workstream or o.workstream,
         closes=resolution.closes,
-        weight=resolution.weight,
+        weight="central" if (o.engine, o.weight) == (PERSON, "central") else resolution.weight,
     )
 
 

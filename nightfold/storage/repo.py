@@ -147,14 +147,22 @@ class Repo:
 
     def read(self, commit: str, paths: Sequence[str]) -> dict[str, bytes]:
         """The files that exist at the commit."""
-        wanted = [path for path in paths if "\n" not in path]
-        output, found, at = self.raw("cat-file", "--batch", feed=(f"{commit}:{p}\n".encode() for p in wanted)), {}, 0
-        for path in wanted:
+        found = self._blobs([f"{commit}:{path}" for path in paths if "\n" not in path])
+        return {name.partition(":")[2]: content for name, content in found.items()}
+
+    def versions(self, commit: str, path: str, count: int) -> list[str]:
+        """The texts that a file has had up to the commit, newest first."""
+        commits = self.run("rev-list", f"--max-count={count}", commit, "--", path).split()
+        return [blob.decode(errors="replace") for blob in self._blobs([f"{at}:{path}" for at in commits]).values()]
+
+    def _blobs(self, names: Sequence[str]) -> dict[str, bytes]:
+        output, found, at = self.raw("cat-file", "--batch", feed=(f"{name}\n".encode() for name in names)), {}, 0
+        for name in names:
             end = output.index(b"\n", at)
             header, at = output[at:end].split(), end + 1
             if header[-1].isdigit():
                 if header[-2] == b"blob":
-                    found[path] = output[at : at + int(header[-1])]
+                    found[name] = output[at : at + int(header[-1])]
                 at += int(header[-1]) + 1
         return found
 

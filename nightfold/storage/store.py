@@ -9,6 +9,7 @@ from typing import Any
 from msgspec import Struct
 
 from nightfold.language.phrases import Phrase
+from nightfold.notes.handwriting import Handwriting
 from nightfold.settings import UserSettings
 from nightfold.storage.answers import STATED, AnswerStore
 from nightfold.storage.database import Stored, as_json
@@ -22,6 +23,15 @@ class Replay(Struct):
 
     runs: dict[date, str]  # of each day's commit
     files: list[str]  # that the old history left in the work tree
+    hashes: dict[str, str] = {}  # of those: a file that differs has been edited since
+
+
+class EditReport(Struct, frozen=True):
+    """What was done with a file that somebody changed."""
+
+    day: date
+    path: str
+    outcome: str
 
 
 def latest_day() -> date:
@@ -37,12 +47,15 @@ class Store(AnswerStore):
     replay = Stored[Replay | None](Replay | None, None)
     next_expiry = Stored[datetime | None](datetime | None, None)  # the user's midnight on which a fact next expires
     aliases = Stored[Aliases](Aliases, {})
+    handwriting = Stored[Handwriting](Handwriting, {})
+    edit_reports = Stored[list[EditReport]](list[EditReport], [])  # the latest
     foreign_files = Stored[list[str]](list[str], [])  # in the repo, and not nightfold's
     forgotten = Stored[list[Phrase]](list[Phrase], [])
     forgotten_conversations = Stored[dict[str, float]](dict[str, float], {})  # by hash: up to when
     forgotten_messages = Stored[dict[int, list[str]]](
         dict[int, list[str]], {}
     )  # marks, by the second they were said in
+    forgotten_lines = Stored[set[str]](set[str], set())  # marks of those that pages lost: an editor may have one open
     forgotten_until = Stored[float](float, 0)  # all that was said up to then
     searched = Stored[tuple[int | None, int]](tuple[int | None, int], (None, 0))  # the search cache's revision and seq
     _settings = Stored[dict[str, Any]](dict[str, Any], {})

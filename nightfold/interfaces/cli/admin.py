@@ -32,6 +32,8 @@ def _remarks(user: "UserStatus") -> Iterator[str]:
             yield f"{asked}. {found}; `forget --requested` erases them, and `correct` with this id withdraws it"
         else:
             yield f"{asked}. It found nothing; `search` for what is meant, or close it with `forget --requested`"
+    for edit in user.edits:
+        yield f"changed {edit.path} on {edit.day}: {edit.outcome}"
     for path in user.foreign_files:
         yield f"has {path} in their repo, which is not nightfold's; it is left alone"
 
