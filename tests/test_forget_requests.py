@@ -25,7 +25,7 @@ LIFE = [
     ("2026-01-09", "assistant", "For your psoriasis, bathe in oatmeal. Coal tar helps too."),
     ("2026-01-10", "user", "Paid $64 for physio. {kind=measurement; about=physio; topic=health; value=64; unit=USD}"),
     ("2026-01-11", "user", "Should a doctor look at this mole?"),
-    ("2026-01-12", "user", "Ines has asthma. {about=asthma; topic=health; subject=Ines; relation=sister}"),
+    ("2026-01-12", "user", "Ingrid has asthma. {about=asthma; topic=health; subject=Ingrid; relation=sister}"),
     ("2026-02-01", "user", "Bill is a roofer. {about=roofer; subject=Bill; relation=ex-husband}"),
     ("2026-02-02", "user", "My ex-husband keeps ferrets. {about=ferrets; subject=; relation=ex-husband}"),
     ("2026-02-03", "user", "Must return the ladder to Bill. {kind=task; about=ladder; owner=user}"),
@@ -51,7 +51,7 @@ REQUESTS = {
         "roofer ferrets ladder voicemails ex-husband",
         "water Murray asthma",
     ),
-    "everything": ("{kind=forget; covers=everything}", "Ghent spinach cello mole Ines Murray voicemails duplex", ""),
+    "everything": ("{kind=forget; covers=everything}", "Ghent spinach cello mole Ingrid Murray voicemails duplex", ""),
 }
 
 

@@ -8,11 +8,11 @@ from datetime import date
 
 from nightfold.encoder import UNIT, stack
 from nightfold.index.folding import fold_facts
-from nightfold.language.phrases import mentions
+from nightfold.language.phrases import mentions, words
 from nightfold.model import USER, Digest, Fact, Link, Observation, Verdict
 from nightfold.notes.layout import RepoSettings, workstream_note
 from nightfold.reconcile.fold import FINDINGS
-from nightfold.reconcile.people import People, slug
+from nightfold.reconcile.people import People, mentions_in, slug
 from nightfold.reconcile.requests import forget_request
 from nightfold.storage.index import Index
 
@@ -37,12 +37,27 @@ class Projection:
     def __init__(self, index: Index, encode: Encode) -> None:
         self.index, self._encode = index, encode
         self.repo_settings, self._change = index.repo_settings, Change()
-        self._mentions = index.mentions()
-        self.people = People(self._mentions)
+        self._mentions = {mention.key: mention for mention in index.mentions()}
+        self.people = People(self._mentions.values())
+        self._latest_others: list[Observation] = []  # about others, and said after all that `people` has heard of
+        self._by_word: dict[str, set[str]] | None = None  # facts; made when it is first needed
         self._unfolded: set[str] = set()
         self._workstreams: set[str] = set()  # whose observations changed
         self._others_changed = False
         self._first_changed = date.max  # requests to forget from that day on may take in something else now
+
+    def facts_naming(self, name: str) -> set[str]:
+        """The ids of all facts that hold the name, and of some that do not."""
+        if self._by_word is None:
+            self._by_word = defaultdict(set)
+            for fact_id, text in self.index.fact_wordings():
+                self._list(fact_id, text)
+        return min((self._by_word[word] for word in words(name)), key=len, default=set())
+
+    def _list(self, fact_id: str, text: str) -> None:
+        if self._by_word is not None:
+            for word in words(text):
+                self._by_word[word].add(fact_id)
 
     def take_change(self) -> Change:
         change, self._change = self._change, Change()
@@ -61,7 +76,11 @@ class Projection:
         fresh = [o for o in observations if known.get(o.id) != o]
         changed = {o.id for o in fresh} | (known.keys() - {o.id for o in observations})
         moved = [*fresh, *(o for o in known.values() if o.id in changed)]
-        self._others_changed |= any(o.subject != USER for o in moved)
+        if others := [o for o in moved if o.subject != USER]:
+            in_order = [o for o in observations if o.subject != USER]
+            appended = in_order[-len(others) :] == others and not index.tells_of_others_after(day)
+            self._others_changed |= not appended or bool(self._latest_others)
+            self._latest_others = others
         self._workstreams.update(slug(o.workstream) for o in moved if o.workstream)
         self._unfolded |= index.linked(changed)
         self._change.arrived |= changed
@@ -117,10 +136,23 @@ class Projection:
 
     def _meet(self) -> list[str]:
         """Learns who is who. Returns the observations that may now be about somebody else."""
-        changed, self._others_changed = self._others_changed, False
-        if not changed or (found := self.index.mentions()) == self._mentions:
+        changed, latest = self._others_changed, mentions_in(self._latest_others)
+        hidden = self.index.hidden().requested if latest else ()
+        changed |= any(o.id in hidden for o in self._latest_others)
+        changed |= any(not set(m.aliases) <= set(self._mentions.get(m.key, m).aliases) for m in latest)
+        self._others_changed, self._latest_others = False, []
+        if not changed:  # the usual case, which costs no more when memory knows many people
+            new = {mention.key: mention for mention in latest if mention.key not in self._mentions}
+            self._mentions |= new
+            reached = self.index.ids_about(self.people.extend(new.values())) if new else []
+            self._change.notes.update(
+                e.note for o in self.index.observations(reached) if o.id not in hidden and (e := self.people.of(o))
+            )
+            return reached
+        if (found := self.index.mentions()) == list(self._mentions.values()):
             return []
-        self._mentions, before, self.people = found, {e.note: e for e in self.people.entities}, People(found)
+        before, self.people = {e.note: e for e in self.people.entities}, People(found)
+        self._mentions = {mention.key: mention for mention in found}
         self._change.notes |= {entity.note for entity in self.people.entities if entity != before.get(entity.note)}
         return self.index.ids_about_others()
 
@@ -147,6 +179,7 @@ class Projection:
             old, placement = before.pop(fact.id, None), folded.placements[fact.id]
             if fact != old or placement != was_at[fact.id]:
                 index.put_fact(fact, placement)
+                self._list(fact.id, f"{fact.subject} {fact.text}")
                 change.before.setdefault(fact.id, old)
                 change.after[fact.id] = fact
                 change.notes |= placement.notes | was_at.get(fact.id, placement).notes

@@ -44,7 +44,7 @@ def facts_shown(index: Index, note: str, path: str) -> list[Fact]:
 
 class Renderer:
     def __init__(self, projection: Projection) -> None:
-        self._people, self._index = projection.people, projection.index
+        self._projection, self._people, self._index = projection, projection.people, projection.index
         self._files: Files = {}
         self.moved: set[str] = set()  # facts that changed page
 
@@ -96,7 +96,7 @@ class Renderer:
             index.linked_names = notes.linked
             change.notes.update(notes.workstreams)  # the assistant's reports name people too
             for name, entity in notes.linked.items() ^ linked.items():
-                naming = index.facts_naming(unescape(name))
+                naming = index.placements(self._projection.facts_naming(unescape(name)))
                 stale.update(naming)
                 change.notes.update([entity], *(placement.notes for placement in naming.values()))
         change.notes.update(*(notes.named(fact.text) for fact in _changed(change) if fact.workstream))

@@ -1,8 +1,7 @@
 """Renders the notes that hold facts: a bullet for each, with links to its sources and to the people it names."""
 
 import re
-from collections import defaultdict
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from datetime import date
 
 from nightfold.language.vocabulary import ATTRIBUTES, TOPICS
@@ -22,6 +21,7 @@ _TYPES = {folder: kind for kind, folder in reversed(FOLDERS.items())} | {
     COMPLETED: "workstream",
 }
 MOST_ALIASES = 40
+_NAME_START, _NAME_END = re.compile(r"(?<![\w/@.\\-])\S"), re.compile(r"(?![\w/@-]|\.\w)")
 
 
 def amount(value: float, unit: str | None) -> str:
@@ -37,14 +37,27 @@ class Notes:
         self.repo_settings = repo_settings
         self.entities = {entity.note: entity for entity in entities}
         self.workstreams = {workstream_note(workstream): workstream for workstream in workstreams}
-        holders = defaultdict(list)
-        for entity in self.entities.values():
-            for name in entity.names:
-                holders[escape(name)].append(entity)
+        holders: dict[str, str] = {}
+        for note, entity in self.entities.items():
+            for name in map(escape, entity.names):
+                holders[name] = "" if name in holders else note
         # A name that two people share links to neither; a lower-case one is a relation, not a name.
-        self.linked = {name: found[0].note for name, found in holders.items() if len(found) == 1 and not name.islower()}
-        names = "|".join(map(re.escape, sorted(self.linked, key=len, reverse=True))) or "(?!)"
-        self._names = re.compile(rf"(?<![\w/@.\\-])(?:{names})(?![\w/@-]|\.\w)")
+        self.linked = {name: note for name, note in holders.items() if note and not name.islower()}
+        self._initials = {name[0] for name in self.linked}
+        self._lengths = sorted(set(map(len, self.linked)), reverse=True)
+
+    def _names_in(self, text: str) -> Iterator[tuple[int, int]]:
+        """Their places. A pattern of all names would take longer to compile than a day takes to render."""
+        end = 0
+        for start in (found.start() for found in _NAME_START.finditer(text) if found[0] in self._initials):
+            for stop in (start + length for length in self._lengths):
+                if (
+                    start >= end
+                    and stop <= len(text)
+                    and text[start:stop] in self.linked
+                    and _NAME_END.match(text, stop)
+                ):
+                    yield start, (end := stop)
 
     def title(self, note: str) -> str:
         if named := self.entities.get(note) or self.workstreams.get(note):
@@ -98,16 +111,17 @@ class Notes:
 
     def named(self, text: str) -> list[str]:
         """The notes of those whom a text names."""
-        return list(dict.fromkeys(self.linked[name] for name in self._names.findall(escape(text))))
+        text = escape(text)
+        return list(dict.fromkeys(self.linked[text[start:end]] for start, end in self._names_in(text)))
 
     def linking(self, text: str, note: str, path: str) -> str:
         """The text, escaped, with each name a link to its page."""
-
-        def name_link(found: re.Match[str]) -> str:
-            target = self.linked[found[0]]
-            return found[0] if target == note else f"[{found[0]}]{link('', f'{target}.md', path)[2:]}"
-
-        return self._names.sub(name_link, escape(text))
+        text, parts, position = escape(text), [], 0
+        for start, end in self._names_in(text):
+            if (target := self.linked[name := text[start:end]]) != note:
+                parts += [text[position:start], f"[{name}]{link('', f'{target}.md', path)[2:]}"]
+                position = end
+        return "".join([*parts, text[position:]])
 
     def bullet(self, fact: Fact, note: str, path: str) -> str:
         text, cited = self.linking(fact.text, note, path), citation(fact.sources, path)

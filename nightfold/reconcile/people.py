@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from datetime import date
-from functools import cache
+from functools import cache, lru_cache
 from itertools import count
 
 from msgspec import Struct
@@ -22,6 +22,9 @@ _TITLES = frozenset("dr mr mrs ms miss prof professor sir aunt auntie uncle".spl
 _FILLERS = frozenset("my our the little big older younger eldest oldest youngest new baby dear".split())
 
 
+MentionKey = tuple[str, str, bool]  # name, relation, and whether it is an organisation
+
+
 class Mention(Struct, frozen=True, array_like=True):
     """The first time that a name and a relation were said together. Either may be empty."""
 
@@ -30,6 +33,10 @@ class Mention(Struct, frozen=True, array_like=True):
     relation: str
     org: bool
     aliases: tuple[str, ...] = ()
+
+    @property
+    def key(self) -> MentionKey:
+        return self.name, self.relation, self.org
 
 
 @dataclass
@@ -85,6 +92,7 @@ def slug(text: str) -> str:
     return "-".join(re.findall(r"[^\W_]+", re.sub(r"['’]", "", folded)))[:48].strip("-") or "unnamed"
 
 
+@lru_cache(maxsize=1024)
 def canonical(relation: str) -> str:
     """ "Little sis's hubby" is "sister's partner"."""
     steps = (" ".join(w for w in words(step) if w not in _FILLERS) for step in re.split(r"['’]s\b", relation))
@@ -129,23 +137,45 @@ def _clash(relation: str, entity: Entity) -> bool:
 class People:
     def __init__(self, mentions: Iterable[Mention] = ()) -> None:
         self._known: dict[str, Entity] = {}  # by note, in the order they were first heard of
-        self._arrival: dict[int, int] = {}  # by the entity's identity, as the next two hold entities
+        self._arrival: dict[int, int] = {}  # by the entity's identity, as in the next two
         self._by_first_name: dict[str, dict[int, Entity]] = defaultdict(dict)
         self._by_relation: dict[str, dict[int, Entity]] = defaultdict(dict)  # of those who have a name
-        self._merged: list[Entity] = []  # kept, so that no other entity takes their identity
-        self._named: dict[tuple[str, str, bool], Entity] = {}
-        mentions = list(mentions)
+        self._retired: list[Entity] = []  # kept, so that no other entity takes their identity
+        self._named: dict[MentionKey, Entity] = {}
+        self._mentioned: dict[int, list[MentionKey]] = defaultdict(list)  # the reverse of that
+        self._nameless: list[Mention] = []
+        self._unnamed: dict[str, Entity] = {}
+        self.extend(mentions)
+
+    @property
+    def entities(self) -> list[Entity]:
+        return list(self._known.values())
+
+    @property
+    def named(self) -> list[Entity]:
+        return self.entities[: len(self._known) - len(self._unnamed)]
+
+    def extend(self, mentions: Iterable[Mention]) -> set[MentionKey]:
+        """With mentions that are new, and later than all before. Returns all those whose entity may differ now."""
+        before = dict(self._unnamed)
+        self._retired += (self._known.pop(entity.note) for entity in before.values())
+        met, relations = [], set[str]()
         for mention in mentions:
             if mention.name:
-                self._meet(mention)
-        self.named = list(self._known.values())
-        self._unnamed: dict[str, Entity] = {}
-        for mention in (mention for mention in mentions if not mention.name):
+                met.append(self._meet(mention))
+            else:
+                self._nameless.append(mention)
+                relations.add(canonical(mention.relation))
+        self._unnamed = {}
+        for mention in self._nameless:
             relation = canonical(mention.relation)
             if not self.holder(relation, mention.day) and relation not in self._unnamed:
                 self._unnamed[relation] = self._add(mention.relation or "someone", mention.org)
                 self._unnamed[relation].relations[relation] = mention.day
-        self.entities = list(self._known.values())
+        relations.update(*(entity.relations for entity in met))
+        relations.update(relation for relation, entity in before.items() if entity != self._unnamed.get(relation))
+        nameless = (m.key for m in self._nameless if canonical(m.relation) in relations)
+        return {*nameless, *(key for entity in met for key in self._mentioned[id(entity)])}
 
     def _add(self, name: str, org: bool) -> Entity:
         candidates = (Entity(name, org, slug(name) if n == 1 else f"{slug(name)}_{n}", [name]) for n in count(1))
@@ -159,7 +189,7 @@ class People:
         relation, ordered = canonical(mention.relation), sorted(found, key=self._arrival.__getitem__)
         return [e for key in ordered if (e := found[key]).org == mention.org and not _clash(relation, e)]
 
-    def _meet(self, mention: Mention) -> None:
+    def _meet(self, mention: Mention) -> Entity:
         name, relation = mention.name, canonical(mention.relation)
         called = [name, *mention.aliases]
         namesakes = self._with_first_name(map(_first_name, called), mention)
@@ -168,7 +198,8 @@ class People:
             fitting = [e for e in self._with_first_name(_variants(name), mention) if relation in e.relations]
         fitting.sort(key=lambda e: (not _answers_to(e, name), relation not in e.relations))
         entity = fitting[0] if fitting else None
-        entity = self._named[name, mention.relation, mention.org] = entity or self._add(name, mention.org)
+        entity = self._named[mention.key] = entity or self._add(name, mention.org)
+        self._mentioned[id(entity)].append(mention.key)
         for twin in [
             e for e in fitting if e is not entity and _is_called(e, mention.aliases) and _answers_to(entity, name)
         ]:
@@ -180,6 +211,7 @@ class People:
             entity.said.append(mention.relation)
         for listed in self._listings(entity):
             listed[id(entity)] = entity
+        return entity
 
     def _listings(self, entity: Entity) -> list[dict[int, Entity]]:
         by_name = (self._by_first_name[_first_name(name)] for name in entity.names)
@@ -187,10 +219,11 @@ class People:
 
     def _merge(self, twin: Entity, entity: Entity) -> None:
         """Two who were known apart turn out to be one."""
-        self._merged.append(self._known.pop(twin.note))
+        self._retired.append(self._known.pop(twin.note))
         for listed in self._listings(twin):
             listed.pop(id(twin), None)
-        self._named = {key: entity if other is twin else other for key, other in self._named.items()}
+        self._named |= dict.fromkeys(moved := self._mentioned.pop(id(twin)), entity)
+        self._mentioned[id(entity)] += moved
         entity.names, entity.said = [*entity.names, *twin.names], [*twin.said, *entity.said]
         entity.relations = twin.relations | entity.relations
 
@@ -232,7 +265,7 @@ def _answers_to(entity: Entity, name: str) -> bool:
 
 
 def mentions_in(observations: Iterable[Observation]) -> list[Mention]:
-    first: dict[tuple[str, str, bool], Mention] = {}
+    first: dict[MentionKey, Mention] = {}
     for o in observations:
         if o.subject != USER:
             known = first.get((o.subject, o.relation, o.org)) or Mention(o.day, o.subject, o.relation, o.org)

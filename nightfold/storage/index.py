@@ -101,8 +101,9 @@ class Index(JournalIndex):
         order = f"rank, since DESC, position DESC LIMIT {count}"
         return self._facts("section = ? AND until IS NULL", section, order=order)
 
-    def facts_naming(self, name: str) -> dict[str, Placement]:
-        return self._placements("instr(body, ?)", as_json(name)[1:-1])
+    def fact_wordings(self) -> list[tuple[str, str]]:
+        """Each fact's id, with its subject and text."""
+        return self.rows("SELECT id, json_extract(body, '$.subject') || ' ' || json_extract(body, '$.text') FROM facts")
 
     def placements(self, ids: Iterable[str]) -> dict[str, Placement]:
         return self._placements(f"id {AMONG}", as_json(list(ids)))

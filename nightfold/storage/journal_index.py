@@ -9,7 +9,7 @@ from nightfold.model import USER, Digest, Link, Observation, Verdict
 from nightfold.notes.days import Recap
 from nightfold.reconcile.fold import Withheld
 from nightfold.reconcile.hidden import ForgetRequest, HiddenFacts
-from nightfold.reconcile.people import Mention, mentions_in, slug
+from nightfold.reconcile.people import Mention, MentionKey, mentions_in, slug
 from nightfold.reconcile.workstreams import Workstream
 from nightfold.storage.answers import decode_observation
 from nightfold.storage.database import AMONG, Database, Stored, as_json
@@ -45,6 +45,13 @@ class JournalIndex(Database):
 
     def ids_about_others(self) -> list[str]:
         return self.column("SELECT id FROM observations WHERE mention IS NOT NULL")
+
+    def ids_about(self, mentions: Iterable[MentionKey]) -> list[str]:
+        sql = "SELECT o.id FROM json_each(?) m JOIN observations o ON o.mention BETWEEN m.value AND m.value || '~'"
+        return self.column(sql, as_json([as_json(key).removesuffix("]") for key in mentions]))
+
+    def tells_of_others_after(self, day: date) -> bool:
+        return bool(self.one("SELECT 1 FROM observations WHERE day > ? AND +mention IS NOT NULL LIMIT 1", str(day)))
 
     def ids_in_workstream(self, workstream: str) -> list[str]:
         return self.column("SELECT id FROM observations WHERE workstream = ?", workstream)
