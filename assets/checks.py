@@ -1,53 +1,88 @@
-"""Asset checks. The first five cover every file that the run wrote; `nightfold doctor` applies them to all files."""
+"""Asset checks. Each tells how the home stands now, so it stays red for as long as its cause lasts."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterable, Iterator, Mapping
+from typing import Any
 
 import dagster as dg
 
 from nightfold.admin.status import lag_hours
-from nightfold.assets.figures import failed_users
-from nightfold.consolidate.run import Report
+from nightfold.assets.holdups import describe, describe_unreadable, users_table
+from nightfold.consolidate.scope import backlog
+from nightfold.ingest import inbox
+from nightfold.ingest.sources.reading import source_failure
+from nightfold.pipelines.deployment import Deployment
 from nightfold.storage.home import Home
+from nightfold.storage.pending import Failure
 
-_OF_FILES = [
-    dg.AssetCheckSpec(
-        "evidence_resolves", asset="observations", description="Every quote stands in the stored message that it cites."
+# Each check's asset and description. These run on every commit before it lands, and stop it.
+_OF_COMMITS = {
+    "evidence_resolves": (
+        "knowledge",
+        "Each observation that a commit adds has its quote in the message that it cites.",
     ),
-    dg.AssetCheckSpec(
-        "links_resolve", asset="knowledge", description="Every link in a note leads to a file in the same commit."
-    ),
-    dg.AssetCheckSpec(
-        "frontmatter_validates", asset="knowledge", description="Every note's frontmatter parses and has its fields."
-    ),
-    dg.AssetCheckSpec(
-        "budgets_hold", asset="profile", description="PROFILE.md and MEMORY.md are within their token budgets."
-    ),
-    dg.AssetCheckSpec(
-        "no_secrets", asset="digests", description="No statement or digest line matches a secret's pattern."
-    ),
-]
-_KEEPS_UP = dg.AssetCheckSpec(
-    "keeps_up", asset="conversations", description="No user-day has waited for longer than `lag_hours`."
-)
-_USERS = dg.AssetCheckSpec("users_consolidate", asset="profile", description="No user is failing or parked.")
-SPECS = [*_OF_FILES, _KEEPS_UP, _USERS]
+    "links_resolve": ("knowledge", "Each link in the notes that a commit writes leads to a file of that commit."),
+    "frontmatter_validates": ("knowledge", "Each note that a commit writes has frontmatter that parses."),
+    "budgets_hold": ("profile", "PROFILE.md and MEMORY.md, when a commit writes them, are within their token budgets."),
+    "no_secrets": ("digests", "No statement that a commit adds matches a secret's pattern."),
+}
+_CHECKS = _OF_COMMITS | {
+    "logs_readable": ("conversations", "Every file in the inbox, and the source, could be read in full."),
+    "users_consolidate": ("profile", "No user is failing or parked, and the engine is not halted."),
+    "nobody_waits": ("profile", "No user waits for a spending cap to lift, and no old days wait for a backfill."),
+    "keeps_up": ("profile", "Memory is fresh: no user-day has waited for longer than `lag_hours`."),
+}
 
 
-def results(home: Home, report: Report) -> Iterator[dg.AssetCheckResult]:
-    def result(
-        spec: dg.AssetCheckSpec, passed: bool, **metadata: float | str | dg.TableMetadataValue
-    ) -> dg.AssetCheckResult:
-        return dg.AssetCheckResult(passed=passed, asset_key=spec.asset_key, check_name=spec.name, metadata=metadata)
+def specs(deployment: Deployment, assets: Collection[str]) -> list[dg.AssetCheckSpec]:
+    return [
+        dg.AssetCheckSpec(name, asset=deployment.key(asset), description=description)
+        for name, (asset, description) in _CHECKS.items()
+        if asset in assets
+    ]
 
-    for spec in _OF_FILES:
-        yield result(spec, not report.faults[spec.name], files=report.faults[spec.name], details="nightfold doctor")
+
+def _evaluation(deployment: Deployment, name: str, fault: str, **metadata: Any) -> dg.AssetCheckEvaluation:
+    severity = dg.AssetCheckSeverity.WARN if name == "nobody_waits" else dg.AssetCheckSeverity.ERROR
+    key = deployment.key(_CHECKS[name][0])
+    return dg.AssetCheckEvaluation(key, name, not fault, metadata, severity=severity, description=fault or None)
+
+
+def logs_readable(deployment: Deployment, home: Home) -> dg.AssetCheckEvaluation:
+    source = source_failure(home)
+    logs = [*inbox.generic_failures(home), *([(source.key, source.generic)] if source else [])]
+    return _evaluation(deployment, "logs_readable", describe_unreadable(logs) if logs else "", unreadable=len(logs))
+
+
+def of_memory(deployment: Deployment, home: Home) -> Iterator[dg.AssetCheckEvaluation]:
+    def of_users(name: str, users: Mapping[str, Failure], *more: str | None) -> dg.AssetCheckEvaluation:
+        listed = {"waiting": users_table(home, users)} if users else {}
+        fault = " ".join(filter(None, [describe(users), *more]))
+        return _evaluation(deployment, name, fault, users=len(users), **listed)
+
+    failures = home.pending.failures()
+    for name in _OF_COMMITS:
+        yield of_users(name, {key: failure for key, failure in failures.items() if name in failure.checks})
+    yield of_users("users_consolidate", {key: f for key, f in failures.items() if f.attempts}, home.pending.halted())
+    old = backlog(home, home.pending.due()) if home.settings.paid else 0
+    capped = {key: failure for key, failure in failures.items() if not failure.attempts}
+    yield of_users("nobody_waits", capped, f"{old} old user-days wait for a backfill." if old else None)
     lag = lag_hours(home)
-    yield result(_KEEPS_UP, lag <= home.settings.lag_hours, hours=round(lag, 1), details="nightfold status")
-    failing = {*report.failed, *(key for key, failure in home.pending.failures().items() if failure.attempts)}
-    yield result(_USERS, not failing, failing=len(failing), users=failed_users(home, sorted(failing)))
-    if report.failed or report.faults:
-        raise dg.Failure(
-            f"{len(report.failed)} users failed and {report.faults.total()} files failed a check. "
-            "`nightfold status` and `nightfold doctor` name them.",
-            allow_retries=False,
+    late = f"Work has waited for {lag:.0f} hours." if lag > home.settings.lag_hours else ""
+    yield _evaluation(deployment, "keeps_up", late, hours=round(lag, 1))
+
+
+def evaluate(deployment: Deployment, home: Home) -> list[dg.AssetCheckEvaluation]:
+    return [logs_readable(deployment, home), *of_memory(deployment, home)]
+
+
+def results(evaluations: Iterable[dg.AssetCheckEvaluation]) -> Iterator[dg.AssetCheckResult]:
+    """As the step that declares them must yield them."""
+    for found in evaluations:
+        yield dg.AssetCheckResult(
+            passed=found.passed,
+            asset_key=found.asset_key,
+            check_name=found.check_name,
+            metadata=found.metadata,
+            severity=found.severity,
+            description=found.description,
         )

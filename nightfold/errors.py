@@ -33,6 +33,14 @@ class AnswerError(NightfoldError):
     """The engine gave no usable answer for one user-day, which stays pending."""
 
 
+class CheckError(NightfoldError):
+    """A commit's files failed these checks, so it was not made. Its day stays pending."""
+
+    def __init__(self, message: str, checks: list[str] | None = None) -> None:
+        super().__init__(message)
+        self.checks = checks or []
+
+
 class CapError(NightfoldError):
     """A spending cap is reached. The work waits; nobody has failed."""
 

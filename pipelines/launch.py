@@ -11,11 +11,11 @@ from typing import NoReturn
 import dagster as dg
 from filelock import FileLock
 
-from nightfold.consolidate.scope import Scope, Work
+from nightfold.assets.holdups import is_repeated
+from nightfold.consolidate.scope import Scope, Work, count_shards
 from nightfold.errors import InputError
-from nightfold.pipelines.building import job_for
-from nightfold.pipelines.events import kept_open
-from nightfold.pipelines.partitions import tags_of
+from nightfold.pipelines.building import job_for, standalone
+from nightfold.pipelines.requests import request_for
 from nightfold.settings import Settings
 from nightfold.storage.disk import write_atomically
 from nightfold.storage.home import Home
@@ -49,17 +49,18 @@ def instance_of(home: Home) -> dg.DagsterInstance:
 
 
 def run(home: Home, scope: Scope, work: Work) -> tuple[str, list[str]]:
-    """Returns the run's id, and why it failed if it did."""
-    job = dg.build_reconstructable_job(job_for.__module__, job_for.__name__, reconstructable_args=(str(home.path),))
+    """Returns the run's id, and why it failed if that was for the work that it was asked to do."""
     config = {"loggers": {"console": {"config": {"log_level": "CRITICAL"}}}}
-    with (
-        instance_of(home) as instance,
-        kept_open(instance),
-        dg.execute_job(job, instance, run_config=config, tags=tags_of(scope, work)) as result,
-    ):
-        errors = [event.step_failure_data.error for event in result.get_step_failure_events()]
-        causes = [(error.cause or error).message.strip().partition(": ")[2] for error in errors if error]
-        return result.run_id, causes or ["the run was interrupted"] * (not result.success)
+    with instance_of(home) as instance:
+        request = request_for(standalone(home), scope, work)
+        arguments = {"path": str(home.path), "name": request.job_name, "alone": count_shards(home.settings, work) < 2}
+        job = dg.build_reconstructable_job(job_for.__module__, job_for.__name__, reconstructable_kwargs=arguments)
+        with dg.execute_job(job, instance, run_config=config, tags=request.tags) as result:
+            failures = [event.step_failure_data for event in result.get_step_failure_events()]
+            if not (failures or result.success):
+                return result.run_id, ["the run was interrupted"]
+            errors = [f.error for f in failures if f.error and not is_repeated(f.user_failure_data)]
+            return result.run_id, [(error.cause or error).message.strip().partition(": ")[2] for error in errors]
 
 
 def serve_ui(home: Home, host: str, port: int) -> NoReturn:
@@ -85,7 +86,8 @@ def serve_ui(home: Home, host: str, port: int) -> NoReturn:
     ]
     # A script's `&` ignores SIGINT, and Dagster would then ignore SIGTERM too.
     signal.signal(signal.SIGINT, signal.SIG_DFL)
-    os.execve(sys.executable, [sys.executable, "-P", "-m", "dagster", *arguments], os.environ | own)
+    quiet = "ignore:Found a dagster instance configuration"  # the checkout's, which is for `dagster dev`
+    os.execve(sys.executable, [sys.executable, "-P", "-W", quiet, "-m", "dagster", *arguments], os.environ | own)
 
 
 def serve_steps(home: Home) -> int:

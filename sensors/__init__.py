@@ -1,1 +1,1 @@
-"""Sensors for the inbox, pending work and failures."""
+"""Sensors for new logs, pending work, the assets' status, failures and old runs."""

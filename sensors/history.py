@@ -3,56 +3,64 @@
 import shutil
 import time
 from collections.abc import Iterator
-from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 from itertools import islice
-from pathlib import Path
 
 import dagster as dg
-from filelock import Timeout
 
-from nightfold.pipelines.execution import run_lock
-from nightfold.pipelines.runs import own_runs
-from nightfold.resources import HomeResource
-from nightfold.settings import Settings
+from nightfold.pipelines.deployment import Deployment
+from nightfold.pipelines.runs import FINISHED, UNDER_WAY, is_private, own_runs
+from nightfold.resources import HomeResource, is_worked_on
 from nightfold.storage.home import Home
 
-UNDER_WAY = [dg.DagsterRunStatus[name] for name in ("NOT_STARTED", "STARTING", "STARTED", "CANCELING")]
-_FINISHED = [dg.DagsterRunStatus[name] for name in ("SUCCESS", "FAILURE", "CANCELED")]
-SILENCE = 120  # seconds; a living run is without its lock for a moment at each end
+SILENCE = 120  # seconds; between its steps a living run holds no lock
 PRUNED_A_TICK = 20
+_STEP_ENDS = {dg.DagsterEventType[name] for name in ("STEP_SUCCESS", "STEP_FAILURE", "STEP_SKIPPED")}
 
 
 def _killed(instance: dg.DagsterInstance, home: Home) -> Iterator[dg.DagsterRun]:
+    may_queue_steps = home.settings.broker or not is_private(instance, home)
     for record in own_runs(instance, home, statuses=UNDER_WAY):
         run = record.dagster_run
         latest = instance.get_records_for_run(run.run_id, limit=1, ascending=False).records
-        if time.time() - (latest[0].timestamp if latest else record.create_timestamp.timestamp()) > SILENCE:
-            with suppress(Timeout), run_lock(home, run.run_id):
-                yield run
+        silent = time.time() - (latest[0].timestamp if latest else record.create_timestamp.timestamp()) > SILENCE
+        if silent and not is_worked_on(home, run.run_id) and not (may_queue_steps and _awaits_step(instance, run)):
+            yield run
+
+
+def _awaits_step(instance: dg.DagsterInstance, run: dg.DagsterRun) -> bool:
+    """Whether its executor has handed out a step that has not ended, and may be waiting for a worker."""
+    found = instance.get_records_for_run(
+        run.run_id, of_type={dg.DagsterEventType.ENGINE_EVENT, dg.DagsterEventType.STEP_WORKER_STARTING, *_STEP_ENDS}
+    )
+    events = [record.event_log_entry for record in found.records if record.event_log_entry.step_key]
+    return bool({e.step_key for e in events} - {e.step_key for e in events if e.dagster_event_type in _STEP_ENDS})
 
 
 def _prune(instance: dg.DagsterInstance, home: Home, days: int) -> int:
-    old = own_runs(instance, home, statuses=_FINISHED, updated_before=datetime.now(UTC) - timedelta(days))
+    old = own_runs(instance, home, statuses=FINISHED, updated_before=datetime.now(UTC) - timedelta(days))
     found = [record.dagster_run.run_id for record in islice(old, PRUNED_A_TICK)]
     for run_id in found:
-        shutil.rmtree(Path(instance.storage_directory()) / run_id, ignore_errors=True)  # its steps' outputs and logs
+        shutil.rmtree(home.path / "steps" / run_id, ignore_errors=True)
+        instance.compute_log_manager.delete_logs(prefix=[run_id])
         instance.delete_run(run_id)
-        for emptied in Path(instance.root_directory).glob(f"history/runs/{run_id}.db*"):  # Dagster leaves it behind
-            emptied.unlink()
     return len(found)
 
 
-def history_sensor(settings: Settings) -> dg.SensorDefinition:
-    @dg.sensor(minimum_interval_seconds=settings.sensor_seconds, default_status=dg.DefaultSensorStatus.RUNNING)
-    def run_history(context: dg.SensorEvaluationContext, home: HomeResource) -> dg.SkipReason:
+def history_sensor(deployment: Deployment) -> dg.SensorDefinition:
+    @dg.sensor(
+        name=deployment.name("run_history"),
+        minimum_interval_seconds=deployment.home.settings.sensor_seconds,
+        default_status=dg.DefaultSensorStatus.RUNNING,
+    )
+    def run_history(context: dg.SensorEvaluationContext, nightfold_home: HomeResource) -> dg.SkipReason:
         """Fails killed runs, which frees their place in the queue, and deletes those past `keep_runs_days`."""
-        opened, instance = home.open(), context.instance
+        home, instance = nightfold_home.open(), context.instance
         failed = [
             instance.report_run_failed(run, "The run's process is gone. What it had not committed is still pending.")
-            for run in _killed(instance, opened)
+            for run in _killed(instance, home)
         ]
-        deleted = _prune(instance, opened, days) if (days := opened.settings.keep_runs_days) else 0
+        deleted = _prune(instance, home, days) if (days := home.settings.keep_runs_days) else 0
         return dg.SkipReason(f"Found {len(failed)} killed runs, and deleted {deleted} old ones.")
 
     return run_history

@@ -6,6 +6,7 @@ import pytest
 from click.testing import CliRunner
 from loopback import KEY, Server
 from scripted import Scripted, day
+from servers import Webhook
 
 from nightfold.admin.status import user_status
 from nightfold.consolidate.run import consolidate, mark_hand_edits
@@ -56,6 +57,16 @@ def server(monkeypatch):
 
 
 @pytest.fixture
+def webhook(monkeypatch):
+    with Webhook() as server:
+        threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
+        monkeypatch.setenv("NIGHTFOLD_WEBHOOK", f"http://127.0.0.1:{server.server_port}/hooks/T0ken")
+        yield server
+        server.released.set()
+        server.shutdown()
+
+
+@pytest.fixture
 def say(home):
     """Stores a message. `when` is a day or a time; its conversation is its day unless one is given."""
     count = itertools.count()
@@ -77,7 +88,6 @@ def run(engine):
         mark_hand_edits(home := Home())
         report = consolidate(home, using or engine, home.pending.due(), "test-run", today=today and day(today))
         assert bool(report.failed) == fails, [user_status(User(home, key), []).cause for key in report.failed]
-        assert not report.faults
         return report
 
     return consolidate_pending

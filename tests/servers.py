@@ -1,5 +1,6 @@
 """Starts servers on loopback, nightfold's as a user would, and stops them."""
 
+import json
 import os
 import shutil
 import signal
@@ -7,8 +8,10 @@ import socket
 import subprocess
 import sys
 import tempfile
+import threading
 import time
 from contextlib import contextmanager, suppress
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
 import pytest
@@ -16,6 +19,7 @@ import pytest
 from nightfold import NightfoldError
 
 NIGHTFOLD = Path(sys.executable).with_name("nightfold")
+PATIENCE = 240  # seconds
 
 
 def free_port():
@@ -23,7 +27,7 @@ def free_port():
         return taken.getsockname()[1]
 
 
-def eventually(condition, seconds=240):
+def eventually(condition, seconds=PATIENCE):
     deadline = time.monotonic() + seconds
     while time.monotonic() < deadline:
         with suppress(OSError, KeyError, NightfoldError):
@@ -64,6 +68,21 @@ def postgres(password="Pr4wn-c0cktail"):
 
 
 @contextmanager
+def chromium(**viewport):
+    """Yields a page that can reach loopback only."""
+    from playwright.sync_api import expect, sync_playwright
+
+    expect.set_options(timeout=PATIENCE * 1000)
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(
+            executable_path=shutil.which("chromium"), args=["--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"]
+        )
+        page = browser.new_page(viewport=viewport)
+        page.set_default_timeout(PATIENCE * 1000)
+        yield page
+
+
+@contextmanager
 def started(*arguments, **options):
     process = subprocess.Popen([NIGHTFOLD, *map(str, arguments)], text=True, **options)
     try:
@@ -78,3 +97,24 @@ def serving(home, port=0, log=None):
     """Yields the link that `nightfold serve` prints."""
     with started("serve", "--home", home, "--port", port, stdout=subprocess.PIPE, stderr=log) as process:
         yield process.stdout.readline().split()[1]
+
+
+class Webhook(ThreadingHTTPServer):
+    """Keeps what is posted, and answers with the statuses in `next`, then with 204. For None it hangs."""
+
+    def __init__(self):
+        super().__init__(("127.0.0.1", 0), _Hook)
+        self.posts, self.next, self.released = [], [], threading.Event()
+
+
+class _Hook(BaseHTTPRequestHandler):
+    def do_POST(self):
+        self.server.posts.append(json.loads(self.rfile.read(int(self.headers["Content-Length"]))))
+        if status := self.server.next.pop(0) if self.server.next else 204:
+            self.send_response(status)
+            self.end_headers()
+        else:
+            self.server.released.wait()
+
+    def log_message(self, *_):
+        pass

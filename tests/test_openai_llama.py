@@ -60,7 +60,7 @@ def test_whatever_a_weak_model_says_the_invariants_hold(llama, home, say):
     user, ledger = home.user("ada"), Ledger(home)
     print(ledger.query("SELECT day, stage, ok, prompt_tokens, completion_tokens FROM calls"), user_status(user, []))
     print(ledger.query("SELECT sum(observations) AS kept, sum(rejected) AS rejected FROM metrics"))
-    assert not report.halted and not report.faults
+    assert not report.halted
     assert ledger.query("SELECT count(*) AS n FROM calls WHERE ok AND prompt_tokens > 0")[0]["n"]
     with user.store() as store:
         assert report.days | store.waiting().keys() >= set(store.days())  # each day is committed or still waits

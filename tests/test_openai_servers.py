@@ -8,13 +8,12 @@ import pytest
 from loopback import completion, error
 from msgspec import Struct
 from openai.types.shared import chat_model
-from test_pipeline import tick
+from orchestration import launch, tick
 
 from nightfold.engines.openai import client
 from nightfold.engines.openai.client import Client, TooLongError
 from nightfold.engines.openai.guards import particulars, terms
 from nightfold.errors import AnswerError, HaltError
-from nightfold.pipelines.building import build
 from nightfold.settings import MODEL, Price, Settings
 
 
@@ -129,7 +128,7 @@ def test_a_sensors_run_takes_the_flex_tier_and_a_persons_does_not(say, cli, serv
     monkeypatch.setenv("NIGHTFOLD_GATHER_SECONDS", "0")
     say("2026-01-10", "hello")
     (request,) = tick(home, "pending_days").run_requests
-    build(home).resolve_job_def("consolidate").execute_in_process(tags=request.tags)
+    launch(home, request)
     assert set(sent(server, "service_tier")) == {"flex"}
     server.requests.clear()
     say("2026-01-11", "hello again")

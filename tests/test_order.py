@@ -23,7 +23,6 @@ def deliver(path, batches, today):
         Intake(home.user("ada", create=True)).add(batch)
         report = consolidate(home, engine, home.pending.due(), "run", today=today)
         assert not report.failed
-        assert not report.faults
     return home
 
 

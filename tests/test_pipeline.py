@@ -6,40 +6,30 @@ from datetime import UTC, date, datetime, timedelta
 
 import dagster as dg
 import pytest
+from orchestration import ago, checks, figures, launch, tick
 from repos import git, notes, places_holding, subjects
 
 from nightfold import Memory
 from nightfold.pipelines.building import build
+from nightfold.pipelines.deployment import ASSETS
 from nightfold.pipelines.launch import instance_of
 
-ASSETS = ["conversations", "observations", "digests", "timeline", "knowledge", "workstreams", "profile"]
 
-
-def figures(home, day, asset="knowledge"):
-    with instance_of(home) as instance:
-        found = instance.fetch_materializations(dg.AssetRecordsFilter(dg.AssetKey(asset), asset_partitions=[day]), 1)
-    return {name: entry.value for name, entry in found.records[0].asset_materialization.metadata.items()}
-
-
-def tick(home, sensor, cursor=None):
-    definitions = build(home)
-    with instance_of(home) as instance:
-        context = dg.build_sensor_context(
-            instance, cursor, definitions=definitions, resources={"home": definitions.resources["home"]}
-        )
-        return definitions.resolve_sensor_def(sensor).evaluate_tick(context)
-
-
-def test_each_asset_is_a_daily_node_with_its_true_edges(home, say):
+def test_three_definitions_make_the_seven_assets_with_their_true_edges(home, say):
     say("2019-05-04", "Hello.")
     definitions = build(home)
     dg.Definitions.validate_loadable(definitions)
+    assert [(len(assets.keys), assets.can_subset) for assets in definitions.assets] == [
+        (1, False),
+        (1, False),
+        (5, False),
+    ]
     graph = definitions.resolve_asset_graph()
     parents = {name: {key.to_user_string() for key in graph.get(dg.AssetKey(name)).parent_keys} for name in ASSETS}
     assert (parents["conversations"], parents["knowledge"]) == (set(), {"observations"})
     assert parents["profile"] == {"knowledge", "workstreams"}
     days = graph.get(dg.AssetKey("profile")).partitions_def.get_partition_keys()
-    assert (days[0], days[-1]) == ("2019-01-01", str(datetime.now(UTC).date() + timedelta(1)))
+    assert (days[0], days[-1]) == ("2019-01-01", ago(-1))
 
 
 def test_a_range_is_one_recorded_run_with_the_right_figures_for_each_day(home, say, cli):
@@ -50,12 +40,12 @@ def test_a_range_is_one_recorded_run_with_the_right_figures_for_each_day(home, s
     assert json.loads(cli("run", "--dry-run", "--json").stdout)["days"] == 4
     done = json.loads(cli("run", "--from", "2026-01-01", "--to", "2026-04-30", "--json").stdout)
     assert (done["days"], list(home.pending.due().values())) == (3, [[date(2026, 5, 1)]])
-    first, second = figures(home, "2026-01-10"), figures(home, "2026-04-02", "profile")
+    first, second = figures(home, "2026-01-10"), figures(home, "2026-04-02")
     assert (first["users"], first["messages"], first["facts_added"], first["commits"]) == (2, 2, 3, 2)
     assert (second["users"], second["facts_replaced"]) == (1, 1)
     with instance_of(home) as instance:
         checks = instance.all_logs(done["run"], dg.DagsterEventType.ASSET_CHECK_EVALUATION)
-        assert [event.dagster_event.event_specific_data.passed for event in checks] == [True] * 7
+        assert [event.dagster_event.event_specific_data.passed for event in checks] == [True] * 9
 
     query = """SELECT * FROM lineage WHERE "user" = 'ada' AND day = '2026-04-02'"""
     (row,) = json.loads(cli("sql", query, "--json").stdout)
@@ -91,12 +81,12 @@ def test_a_failing_user_is_retried_then_parked_and_stops_nobody_else(home, say, 
     say("2026-01-10", "I live in Oslo.")
     cli("run")
     repo = home.user("ada").repo
-    (repo / "PROFILE.md").write_text("mine")
+    aside = repo.rename(repo.with_name("aside"))
     say("2026-01-11", "I love jazz.")
     say("2026-01-11", "I love jazz.", user="bo")
-    assert "ada: PROFILE.md" in cli("run", code=1).output
+    assert f"ada: {repo} is gone" in cli("run", code=1).output
     assert len(Memory("bo").facts()) == 1
-    (failed,) = figures(home, "2026-01-11")["failed_users"].records
+    (failed,) = checks(home)["users_consolidate"].metadata["waiting"].records
     assert failed.data["retry"] == f"nightfold run --user {home.user('ada').key}"
     assert "is failing" in cli("status", "--check", code=1).output
     assert not tick(home, "pending_days").run_requests  # backing off
@@ -108,7 +98,7 @@ def test_a_failing_user_is_retried_then_parked_and_stops_nobody_else(home, say, 
     assert "is parked" in cli("status").output
     assert not tick(home, "pending_days").run_requests
 
-    git(repo, "checkout", "PROFILE.md")
+    aside.rename(repo)
     cli(*failed.data["retry"].split()[1:])
     cli("status", "--check")
     assert len(Memory("ada").facts()) == 2
@@ -130,12 +120,10 @@ def test_the_nightly_run_takes_in_hand_edits_and_reports_yesterday(home, say, ru
     definitions, now = build(home), datetime.now(UTC)
     with instance_of(home) as instance:
         context = dg.build_schedule_context(
-            instance, now, {"home": definitions.resources["home"]}, definitions.get_repository_def()
+            instance, now, {"nightfold_home": definitions.resources["nightfold_home"]}, definitions.get_repository_def()
         )
         (request,) = definitions.resolve_schedule_def("nightly").evaluate_tick(context).run_requests
-        assert (
-            definitions.resolve_job_def("consolidate").execute_in_process(instance=instance, tags=request.tags).success
-        )
+    assert launch(home, request).success
     assert [fact.text for fact in Memory("ada").facts()] == ["Lives in Tromsø."]
     assert figures(home, str(now.date() - timedelta(1)))["commits"] == 0
 

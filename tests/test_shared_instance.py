@@ -5,12 +5,12 @@ from datetime import UTC, datetime, timedelta
 
 import dagster as dg
 import pytest
-from test_daemon import webhook  # noqa: F401
+from orchestration import notify, tick
 
 from nightfold.pipelines import runs
 from nightfold.pipelines.building import build
 from nightfold.pipelines.launch import instance_of
-from nightfold.pipelines.partitions import UNATTENDED
+from nightfold.pipelines.requests import UNATTENDED
 from nightfold.pipelines.runs import home_tag, own_runs
 from nightfold.storage.home import Home
 
@@ -39,19 +39,12 @@ def add(instance, job, tags, status):
     return instance.add_run(dg.DagsterRun(job, str(uuid.uuid4()), status=status, tags=tags))
 
 
-def tick(home, instance, sensor):
-    definitions = build(home)
-    resources = {"home": definitions.resources["home"]}
-    context = dg.build_sensor_context(instance, definitions=definitions, resources=resources)
-    return definitions.resolve_sensor_def(sensor).evaluate_tick(context)
-
-
 def test_only_this_homes_silent_runs_are_failed(home, instance, others, monkeypatch):
     monkeypatch.setattr("nightfold.sensors.history.SILENCE", -1)
     own = add(instance, "consolidate", home_tag(home), Status.STARTED)
     for job, tags in others:
         add(instance, job, tags, Status.STARTED)
-    tick(home, instance, "run_history")
+    tick(home, "run_history", instance=instance)
     assert instance.get_run_ids(dg.RunsFilter(statuses=[Status.FAILURE])) == [own.run_id]
 
 
@@ -62,7 +55,7 @@ def test_only_this_homes_history_is_deleted_however_much_lies_before_it(home, in
     monkeypatch.setenv("NIGHTFOLD_KEEP_RUNS_DAYS", "1")
     add(instance, "consolidate", home_tag(home), Status.SUCCESS)
     kept = {add(instance, job, tags, Status.SUCCESS).run_id for job, tags in others}
-    tick(home, instance, "run_history")
+    tick(home, "run_history", instance=instance)
     assert set(instance.get_run_ids()) == kept
 
 
@@ -70,16 +63,18 @@ def test_other_runs_hold_no_work_back(home, instance, others):
     (home.inbox / "new.jsonl").write_text("{}\n")
     for job, tags in others:
         add(instance, job, tags, Status.STARTED)
-    assert tick(home, instance, "pending_days").run_requests and tick(home, instance, "new_files").run_requests
+    assert (
+        tick(home, "pending_days", instance=instance).run_requests
+        and tick(home, "new_files", instance=instance).run_requests
+    )
 
 
-def test_the_webhook_hears_only_of_this_homes_failures(webhook, home, instance, others):  # noqa: F811
-    definitions = build(home)
+def test_the_webhook_hears_only_of_this_homes_failures(webhook, home, instance, others):
     for job, tags in [*others, ("consolidate", home_tag(home))]:
         run = add(instance, job, tags, Status.STARTED)
-        context = dg.build_run_status_sensor_context("failed_runs", instance.report_run_failed(run), instance, run)
-        definitions.resolve_sensor_def("failed_runs")(context.for_run_failure(), home=definitions.resources["home"])
-    assert (webhook.get_nowait()["run"], webhook.empty()) == (run.run_id, True)
+        instance.report_run_failed(run)
+        notify(home, run.run_id, instance)
+    assert [post["run"] for post in webhook.posts] == [run.run_id]
 
 
 def test_runs_of_both_jobs_carry_the_tag(home, instance):

@@ -106,7 +106,7 @@ def overhead(bench: Bench) -> Iterator[str]:
 
 
 def _tick(home: Home) -> Cost:
-    definitions, resources = build(home), {"home": HomeResource(path=str(home.path))}
+    definitions, resources = build(home), {"nightfold_home": HomeResource(path=str(home.path))}
 
     def work() -> None:
         for sensor in map(definitions.resolve_sensor_def, ("new_files", "pending_days")):

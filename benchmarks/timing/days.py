@@ -7,7 +7,7 @@ from statistics import mean
 
 from nightfold.pipelines.building import job_for
 from nightfold.pipelines.launch import instance_of
-from nightfold.pipelines.partitions import RANGE_END, RANGE_START
+from nightfold.pipelines.requests import RANGE_END, RANGE_START
 from nightfold.storage.home import Home
 from timing.bench import YESTERDAY, Bench, Cost, command, fold, middle, timed
 
@@ -43,7 +43,7 @@ def history(bench: Bench) -> Iterator[str]:
 
 def _in_process(home: Home, first: date, last: date) -> Cost:
     """A run for a range, with the tags that a backfill from the UI has."""
-    job, tags = job_for(str(home.path)), {RANGE_START: str(first), RANGE_END: str(last)}
+    job, tags = job_for(str(home.path), "consolidate"), {RANGE_START: str(first), RANGE_END: str(last)}
     quiet = {"loggers": {"console": {"config": {"log_level": "CRITICAL"}}}}
     with instance_of(home) as instance:
         return timed(partial(job.execute_in_process, quiet, instance, tags=tags))

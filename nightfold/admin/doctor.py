@@ -135,7 +135,7 @@ def _post_again(writer: Writer, revisions: list[Revision]) -> None:
                 "ended": said.get("ended", 0) + said.get("done", 0),
                 "messages": sum(d.messages for d in index.digests(revision.day)),
             }
-            store.post("commit_rows", [meter.row(**counts, **place)])
+            store.post("commit_rows", [meter.day_row(**counts, **place)])
             own = left if revision is revisions[-1] else left & {o.id for o in index.observations_on(revision.day)}
             store.post("lineage_rows", [row | place for row in lineage_rows(meter, index, own)])
             left = left - own

@@ -12,6 +12,7 @@ import git
 from msgspec.structs import replace as amended
 
 from nightfold.admin.zones import apply_zone
+from nightfold.consolidate.checks import fault_of
 from nightfold.consolidate.estimate import Estimate, Estimator, Forecast
 from nightfold.consolidate.observe import observe
 from nightfold.consolidate.reconcile import reconcile
@@ -124,6 +125,7 @@ def _rebuild(writer: Writer, scratch: Index, engine: Engine, preview: bool) -> O
         raise error
     with scratch.transaction():
         builder = StepBuilder(job, scratch)
+        builder.totals = index.totals()
         for day in days:
             builder.take(day, today)
         builder.projection.fold(today)
@@ -134,6 +136,8 @@ def _rebuild(writer: Writer, scratch: Index, engine: Engine, preview: bool) -> O
     )
     if preview or not step:
         return difference
+    if fault := fault_of(step, store, scratch):
+        raise fault
 
     writer.commit_statements()
     gone = dict.fromkeys(set(index.paths()) - step.commit.files.keys())

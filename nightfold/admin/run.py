@@ -33,10 +33,8 @@ def in_process(home: Home, scope: Scope, work: Work) -> tuple[str, list[str]]:
     """Without Dagster."""
     run_id = uuid.uuid4().hex
     report = consolidate(home, load_engine(home.settings), work, run_id, scope.first, scope.last)
-    if report.halted or report.days:
-        home.pending.halt(report.halted)
-    causes = [f"notes failed the check {check}; `nightfold doctor` names them" for check in report.faults]
-    return run_id, [report.halted] if report.halted else causes
+    report.record_halt(home)
+    return run_id, [report.halted] if report.halted else []
 
 
 def import_inbox(home: Home) -> list[str]:

@@ -29,6 +29,10 @@ class DayMeter:
         known = {"at": datetime.now(UTC), "run": self.run, "user_key": self.user.key, "day": self.day}
         return {"id": uuid.uuid4().hex, **known, **values}
 
+    def day_row(self, **values: object) -> dict[str, object]:
+        """For the ledger's commits, with how many messages the day has now."""
+        return self.row(stored=self.store.count_by_day(self.day, self.day).get(self.day, 0), **values)
+
     def allow(self, stage: str, cost: float) -> None:
         with Spending(self.user.home) as spending:
             spending.hold(self._hold, self.user.key, cost, share=1 if stage == "reconcile" else READING_SHARE)

@@ -1,7 +1,7 @@
 """The first step: has the engine read the messages that it has not, and saves each answer as it arrives."""
 
 import time
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from datetime import date
 from itertools import groupby
@@ -34,6 +34,11 @@ def observe(job: Job, engine: Engine, days: Iterable[date]) -> dict[date, Nightf
         finally:
             pool.shutdown(cancel_futures=True)
     return {day: error for day, error in zip(newest_first, results, strict=True) if error}
+
+
+def main_cause(held: Mapping[date, NightfoldError]) -> NightfoldError:
+    """A failure goes before a cap."""
+    return next((error for error in held.values() if not isinstance(error, CapError)), held[max(held)])
 
 
 def _observe_day(job: Job, engine: Engine, day: date) -> NightfoldError | None:

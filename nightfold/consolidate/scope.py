@@ -1,7 +1,7 @@
 """Which pending user-days a run takes, and how they are shared out."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from datetime import UTC, date, datetime, timedelta
 
 from nightfold.settings import Settings
@@ -18,14 +18,23 @@ class Scope:
     first: date = date.min
     last: date = date.max
     user: str | None = None  # a key
-    unattended: bool = False  # started by a sensor or the schedule, which leave failed users to rest
+    unattended: bool = False  # started by a sensor or the schedule, which leave failed users and a backlog alone
 
-    def work(self, home: Home) -> Work:
-        due, resting = (
-            home.pending.due(self.first, self.last, self.user),
-            home.pending.resting() if self.unattended else (),
-        )
-        return {key: days for key, days in due.items() if key not in resting}
+    def work(self, home: Home, run: str | None = None) -> Work:
+        """A user whom `run` has failed to observe is still its work, for the sake of their other days."""
+        if not self.unattended:
+            return home.pending.due(self.first, self.last, self.user)
+        resting = home.pending.resting(run)
+        due = {key: days for key, days in home.pending.due(key=self.user).items() if key not in resting}
+        first = max(self.first, recent()) if backlog(home, due) else self.first
+        within = {key: [day for day in days if first <= day <= self.last] for key, days in due.items()}
+        return {} if home.pending.halted() else {key: days for key, days in within.items() if days}
+
+    def left(self, home: Home) -> Work:
+        """After a run: what still waits in its days, apart from messages that only came while it worked."""
+        due, failures = home.pending.due(self.first, self.last), home.pending.failures()
+        taken = {} if home.pending.halted() or not due else self.work(home)
+        return {key: days for key, days in due.items() if key in failures or days != taken.get(key)}
 
 
 def recent() -> date:
@@ -37,14 +46,6 @@ def backlog(home: Home, work: Mapping[str, list[date]]) -> int:
     first = recent()
     old = sum(day < first for days in work.values() for day in days)
     return old if home.settings.paid and old > home.settings.backlog else 0
-
-
-def unattended(home: Home) -> tuple[Scope, Work]:
-    scope = Scope(unattended=True)
-    if backlog(home, work := scope.work(home)):
-        scope = replace(scope, first=recent())
-        return scope, scope.work(home)
-    return scope, work
 
 
 def count_shards(settings: Settings, work: Work) -> int:

@@ -27,6 +27,7 @@ class Step:
     commit: Commit
     counts: Row  # its row of the ledger's commits
     lineage: list[Row]
+    arrived: set[str]  # the observations that came or changed
 
 
 class StepBuilder:
@@ -35,6 +36,7 @@ class StepBuilder:
     def __init__(self, job: Job, index: Index) -> None:
         self._job, self._index, self.projection = job, index, Projection(index, job.encode)
         self.incomplete: set[date] = set()
+        self.totals = index.totals()  # at the commit before the next step's
         handwriting = job.store.handwriting
         self._begun = bool(index.head or handwriting)
         own, settings = job.store.settings, job.user.home.settings
@@ -74,10 +76,16 @@ class StepBuilder:
             index.profile_tokens = count_tokens(profile)
         figures = {"added": counts["added"], "replaced": counts["replaced"], "expired": counts["expired"]}
         figures |= {"ended": counts["ended"] + counts["done"], "messages": sum(digest.messages for digest in digests)}
-        row = meter.row(files=len(files), profile_tokens=index.profile_tokens, **figures)
+        tasks = Counter(verb for verb, fact in lines if fact.kind == "task")
+        before, self.totals = self.totals, index.totals()
+        figures |= {name: total - before[name] for name, total in self.totals.items()}
+        figures |= {"tasks_opened": tasks["added"], "tasks_done": tasks["done"], "conversations": len(digests)}
+        figures |= {"timeline_files": sum(path.startswith("timeline/") for path in files)}
+        row = meter.day_row(files=len(files), profile_tokens=index.profile_tokens, **figures)
         facts = [*filter(None, change.before.values()), *change.after.values(), *index.facts(renderer.moved)]
         observations = change.arrived.union(touched, *(fact.observations for fact in facts))
-        return Step(Commit(day, "\n\n".join(filter(None, parts)), files), row, lineage_rows(meter, index, observations))
+        commit = Commit(day, "\n\n".join(filter(None, parts)), files)
+        return Step(commit, row, lineage_rows(meter, index, observations), change.arrived)
 
 
 def lineage_rows(meter: DayMeter, index: Index, observations: set[str]) -> list[Row]:

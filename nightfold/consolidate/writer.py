@@ -2,23 +2,22 @@
 
 import re
 import time
-from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, nullcontext, suppress
 from dataclasses import dataclass, field
-from datetime import date, datetime
+from datetime import date, datetime, timedelta
 
 import git
 
-from nightfold.consolidate.checks import failed_checks
+from nightfold.consolidate.checks import failed_checks, fault_of
 from nightfold.consolidate.meter import Job
-from nightfold.consolidate.observe import observe
+from nightfold.consolidate.observe import main_cause, observe
 from nightfold.consolidate.outbox import Outbox
 from nightfold.consolidate.reconcile import reconcile
 from nightfold.consolidate.steps import Step, StepBuilder
 from nightfold.edit.hand_edits import take_in
 from nightfold.engines import Engine
-from nightfold.errors import CapError, EditError, NightfoldError
+from nightfold.errors import EditError, NightfoldError
 from nightfold.index.reindex import index_of, open_index
 from nightfold.notes.handwriting import lost_lines
 from nightfold.storage import checkout, journal
@@ -39,13 +38,17 @@ class Writer:
     index: Index
     run: str
     days: set[date] = field(default_factory=set)  # that were consolidated
-    faults: Counter[str] = field(default_factory=Counter)  # by check
 
     def job(self, edition: int | None = None) -> Job:
         return Job(self.user, self.store, self.run, edition or self.store.edition)
 
     def consolidate(
-        self, engine: Engine | None, first: date = date.min, last: date = date.max, today: date | None = None
+        self,
+        engine: Engine | None,
+        first: date = date.min,
+        last: date = date.max,
+        today: date | None = None,
+        without: Collection[date] = (),
     ) -> None:
         """Commits each waiting day in the range, and each day on which something expired. Raises what held any back.
 
@@ -58,7 +61,7 @@ class Writer:
             edited = [store.now().date()] if parent != (head := self.index.head) else []
             if restarts and not edited:
                 break
-            waiting = store.waiting().items()
+            waiting = [(day, stamp) for day, stamp in store.waiting().items() if day not in without]
             stamps = {
                 day: stamp for day, stamp in waiting if (first <= day <= last or day in edited) and day not in held
             }
@@ -72,7 +75,7 @@ class Writer:
             if self.index.head == head:  # otherwise it looks again, for notes that were saved meanwhile
                 break
         if held:
-            raise next((error for error in held.values() if not isinstance(error, CapError)), held[max(held)])
+            raise main_cause(held)
 
     def _commit(self, job: Job, parent: str | None, stamps: dict[date, int], until: date, today: date) -> None:
         index, store = self.index, self.store
@@ -86,19 +89,22 @@ class Writer:
                 builder, steps, taken = StepBuilder(job, index), list[Step](), dict[date, int]()
                 while len(taken) < DAYS_A_BATCH and (day := following()):
                     builder.take(day, today)
+                    if (step := builder.step(day, self.run)) and (fault := fault_of(step, store, index)):
+                        index.roll_back()  # the days before it are made again, and committed
+                        self._commit(job, parent, taken, min(until, day - timedelta(1)), today)
+                        raise fault
                     taken[day] = stamps.pop(day, 0)
-                    steps += filter(None, [builder.step(day, self.run)])
+                    steps += filter(None, [step])
                 ids = checkout.stage(self.user, parent, [step.commit for step in steps]) if steps else []
                 with store.transaction():
                     self.record(job, steps, ids, index)
+                    self._record_unchanged(job, taken, steps)
                     store.done({day: stamp for day, stamp in taken.items() if day not in builder.incomplete})
                     store.wait(builder.incomplete - store.waiting().keys())
                 self.days.update(taken)
                 if ids:
                     checkout.check_out(self.user, store, parent, ids[-1])
                     index.head = parent = ids[-1]
-                    written = {path: text for step in steps for path, text in step.commit.files.items()}
-                    self.faults.update(check for check, _ in self.check({p: t for p, t in written.items() if t}))
 
     def record(self, job: Job, steps: Sequence[Step], ids: Sequence[str], index: Index) -> None:
         """Makes staged commits count. Call inside a transaction of the store, with the index that they came from."""
@@ -113,6 +119,11 @@ class Writer:
             store.head = ids[-1]
         expiry = index.next_expiry()
         store.next_expiry = datetime.combine(expiry, datetime.min.time(), store.zone()) if expiry else None
+
+    def _record_unchanged(self, job: Job, days: Iterable[date], steps: Sequence[Step]) -> None:
+        """The ledger counts the messages of a day that made no commit too."""
+        unchanged = set(days) - {step.commit.day for step in steps}
+        self.store.post("commit_rows", [job.meter(day).day_row(epoch=self.store.epoch) for day in unchanged])
 
     def check(self, files: Mapping[str, str]) -> Iterator[tuple[str, str]]:
         return failed_checks(files, self.store, self.index)
@@ -155,7 +166,7 @@ class Writer:
             job.stages.clear()  # the days' work was counted when it was first done
             with store.transaction():
                 store.head, store.epoch = None, time.time_ns()
-                store.post("commit_rows", [job.meter(today).row(epoch=store.epoch)])  # even with no commit left
+                self._record_unchanged(job, [*store.days(), today], steps)  # the new epoch needs at least one row
                 self.record(job, steps, ids, scratch)
                 store.wait(builder.incomplete)
             scratch.head = store.head

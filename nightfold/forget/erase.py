@@ -2,12 +2,13 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterator
+from contextlib import suppress
 from functools import partial
 
 from msgspec.structs import replace
 
 from nightfold.consolidate.writer import Writer, open_writer
-from nightfold.errors import InputError
+from nightfold.errors import CheckError, InputError
 from nightfold.forget.plan import Plan, Selection, choose, make_plan
 from nightfold.forget.preview import Erasure, preview
 from nightfold.ingest.intake import mark_of
@@ -41,12 +42,17 @@ def forget(user: User, selection: Selection, confirm: Callable[[Erasure], bool] 
             if plan.messages or plan.observations or selection.phrases:  # a phrase may be in old commits alone
                 writer.schedule_replay()
         writer.replay()
-        writer.commit_statements()  # notes that were saved meanwhile
+        _commit_statements(writer)  # notes that were saved meanwhile
     return shown
 
 
+def _commit_statements(writer: Writer) -> None:
+    with suppress(CheckError):  # what stops that commit may be the very thing to forget
+        writer.commit_statements()
+
+
 def _view(writer: Writer) -> View:
-    writer.commit_statements()
+    _commit_statements(writer)
     return View(writer.store, writer.index, writer.store.now().date(), None)
 
 

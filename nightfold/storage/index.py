@@ -201,6 +201,11 @@ class Index(JournalIndex):
     def count_current(self) -> int:
         return int(self.one("SELECT count(*) FROM facts WHERE until IS NULL"))
 
+    def totals(self) -> dict[str, int]:
+        """Under the names of the ledger's columns for how a commit changed them."""
+        workstreams, completed = self.rows("SELECT count(*), count(closed) FROM workstreams")[0]
+        return {"net": self.count_current(), "workstreams_opened": workstreams, "workstreams_completed": completed}
+
     # Files
 
     def paths(self) -> list[str]:

@@ -20,6 +20,7 @@ from nightfold.storage.index import Index
 
 MOST_FILES, SMALL_FILE = 48, 32 << 20
 Recorded = dict[tuple[str, str], list[str]]
+Values = Sequence[object] | Mapping[str, object]
 TABLES = ("stage_rows", "call_rows", "commit_rows", "lineage_rows")
 USAGE_GROUPS = {
     "user": 'coalesce("user", user_key)',
@@ -78,7 +79,9 @@ class Ledger:
         with suppress(Timeout), FileLock(self._home.path / "locks" / "ledger", timeout=0):
             small = [file for file in self._files(table) if file.stat().st_size < SMALL_FILE]
             if len(small) > MOST_FILES:
-                self._write(connection.read_parquet(list(map(str, small))).distinct().order("day"), table)
+                self._write(
+                    connection.read_parquet(list(map(str, small)), union_by_name=True).distinct().order("day"), table
+                )
                 for file in small:
                     file.unlink()
 
@@ -124,14 +127,50 @@ class Ledger:
             ORDER BY user_key IS NOT NULL, cost DESC, seconds DESC LIMIT ?"""
         return self.query(sql, [day, count + 1])
 
+    def day_figures(self, first: date, last: date, costliest: int) -> dict[date, dict[str, Any]]:
+        """All users' totals for each day with work, over all runs, and that many of the day's costliest users."""
+        values = {"first": first, "last": last, "costliest": costliest}
+        return {row["day"]: row for row in self.query(script("day_figures.sql"), values)}
+
+    def stored_messages(self, first: date, last: date, without: Sequence[str]) -> dict[date, int]:
+        """How many each day had when it was last consolidated, leaving out the users with these keys."""
+        sql = """SELECT day, sum(stored) FROM (
+            SELECT day, arg_max(stored, "at") AS stored FROM current_commit_rows
+            WHERE day BETWEEN ? AND ? AND user_key NOT IN (SELECT unnest(?::TEXT[])) GROUP BY user_key, day
+        ) WHERE stored > 0 GROUP BY day"""
+        return dict(self.table(sql, [first, last, without])[1])
+
+    def last_change(self) -> int:
+        """The time of its newest file, in nanoseconds."""
+        return max(self._times().values(), default=0)
+
+    def days_changed(self, since: int) -> set[date]:
+        """Those with rows in files newer than that, and those whose commits a new epoch in them has replaced."""
+        if not (fresh := [str(file) for file, time in self._times().items() if time > since]):
+            return set()
+        sql = """WITH fresh AS (
+                FROM commit_rows WHERE false UNION ALL BY NAME FROM read_parquet(?, union_by_name = true)
+            )
+            SELECT day FROM fresh UNION SELECT day FROM commit_rows AS old
+            JOIN (SELECT user_key, max(epoch) AS epoch FROM fresh GROUP BY ALL) AS new USING (user_key)
+            WHERE old.epoch < new.epoch"""
+        return {day for (day,) in self.table(sql, [fresh])[1]}
+
+    def _times(self) -> dict[Path, int]:
+        times = {}
+        for file in (file for table in TABLES if table != "lineage_rows" for file in self._files(table)):
+            with suppress(FileNotFoundError):  # compacted meanwhile
+                times[file] = file.stat().st_mtime_ns
+        return times
+
     def views(self) -> tuple[list[str], list[tuple[Any, ...]]]:
         return self.table("SELECT view_name AS view, comment FROM duckdb_views() WHERE comment IS NOT NULL")
 
-    def query(self, sql: str, values: Sequence[object] = ()) -> list[dict[str, Any]]:
+    def query(self, sql: str, values: Values = ()) -> list[dict[str, Any]]:
         columns, rows = self.table(sql, values)
         return [dict(zip(columns, row, strict=True)) for row in rows]
 
-    def table(self, sql: str, values: Sequence[object] = ()) -> tuple[list[str], list[tuple[Any, ...]]]:
+    def table(self, sql: str, values: Values = ()) -> tuple[list[str], list[tuple[Any, ...]]]:
         while True:
             listed = {table: self._files(table) for table in TABLES}
             try:
@@ -147,8 +186,10 @@ class Ledger:
         connection = _connect()
         for table, found in listed.items():
             if found:
-                connection.execute(f"DROP TABLE {table}")
-                connection.read_parquet(list(map(str, found))).create_view(table)
+                # Older files lack some columns, which the empty table supplies.
+                connection.read_parquet(list(map(str, found)), union_by_name=True).create_view(f"{table}_found")
+                connection.execute(f"ALTER TABLE {table} RENAME TO {table}_empty")
+                connection.execute(f"CREATE VIEW {table} AS FROM {table}_empty UNION ALL BY NAME FROM {table}_found")
         for name, (function, types) in _lookups(self._home).items():
             connection.create_function(name, function, types, "TEXT", null_handling="special")  # type: ignore[call-overload]
         connection.execute(script("views.sql"))

@@ -154,6 +154,10 @@ class MessageStore(Database):
         """The messages that are dated in the future."""
         return int(self.one("SELECT count(*) FROM messages WHERE at > ?", _now()))
 
+    def count_by_day(self, first: date, last: date) -> dict[date, int]:
+        sql = "SELECT day, count(*) FROM messages WHERE day BETWEEN ? AND ? GROUP BY day"
+        return {date.fromisoformat(day): count for day, count in self.rows(sql, str(first), str(last))}
+
     def count_unreadable(self) -> int:
         return int(self.one("SELECT count(*) FROM messages WHERE unreadable"))
 

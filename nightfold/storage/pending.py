@@ -5,14 +5,14 @@ Which days wait is recorded in each user's store. A flag, `pending/<day>/<key>`,
 
 import sqlite3
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from datetime import UTC, date, datetime
 from typing import TYPE_CHECKING
 
 import msgspec
 
-from nightfold.errors import FormatError, UnknownUserError
+from nightfold.errors import CheckError, FormatError, UnknownUserError
 from nightfold.storage.disk import names_in, write_atomically
 from nightfold.storage.store import Store, latest_day
 
@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from nightfold.storage.home import Home
 
 NOW = date.min  # where a flag goes whose day has come
+_UNREADABLE = UnknownUserError, sqlite3.DatabaseError, FormatError
 
 
 class Failure(msgspec.Struct, frozen=True):
@@ -29,6 +30,8 @@ class Failure(msgspec.Struct, frozen=True):
     error: str  # the name of its class, which may be shown anywhere
     cause: str
     retry_at: float | None  # None once parked
+    checks: tuple[str, ...] = ()  # that stopped their commit
+    observing: str | None = None  # the run, if it failed in its separate step of observing
 
 
 class Pending:
@@ -91,6 +94,22 @@ class Pending:
     def days_of(self, key: str) -> list[date]:
         return self.due(key=key).get(key, [])
 
+    def unobserved(self, work: Mapping[str, list[date]]) -> dict[str, list[date]]:
+        """Those of the days that have messages which the engine has not read, as far as a user's store can tell."""
+        found = dict(work)
+        for key, days in work.items():
+            with suppress(*_UNREADABLE), self._home.by_key(key).store() as store:
+                found[key] = sorted(set(days).intersection(store.unread_days()))
+        return {key: days for key, days in found.items() if days}
+
+    def message_counts(self, first: date, last: date) -> dict[str, dict[date, int]]:
+        """By day, for the users with work: the ledger does not know of all their messages yet."""
+        counts = {}
+        for key in self.flagged():
+            with suppress(*_UNREADABLE), self._home.by_key(key).store() as store:
+                counts[key] = store.count_by_day(first, last)
+        return counts
+
     def waited(self) -> dict[str, float]:
         """For each user with work, the seconds that their longest-waiting day has waited."""
         return {key: max(0, time.time() - min(days.values())) for key, days in self._waits(None) if days}
@@ -106,15 +125,16 @@ class Pending:
             return msgspec.json.decode(self._home.by_key(key).failure.read_bytes(), type=Failure)
         return None
 
-    def fail(self, key: str, error: Exception, cause: str) -> None:
+    def fail(self, key: str, error: Exception, cause: str, observing: str | None = None) -> None:
         """Each retry waits four times as long as the last; after the `attempts` setting the user is parked."""
         settings, tried = self._home.settings, 1 + (earlier.attempts if (earlier := self.failure(key)) else 0)
         retry_at = time.time() + settings.retry_seconds * 4 ** (tried - 1) if tried < settings.attempts else None
-        self._record(key, Failure(tried, type(error).__name__, cause, retry_at))
+        checks = tuple(error.checks) if isinstance(error, CheckError) else ()
+        self._record(key, Failure(tried, type(error).__name__, cause, retry_at, checks, observing))
 
-    def defer(self, key: str, cause: str) -> None:
+    def defer(self, key: str, cause: str, observing: str | None = None) -> None:
         """A spending cap is no failure. The user rests until the caps start afresh, at midnight UTC."""
-        self._record(key, Failure(0, "CapError", cause, (time.time() // 86400 + 1) * 86400))
+        self._record(key, Failure(0, "CapError", cause, (time.time() // 86400 + 1) * 86400, observing=observing))
 
     def _record(self, key: str, failure: Failure) -> None:
         write_atomically(self._home.by_key(key).failure, msgspec.json.encode(failure))
@@ -122,10 +142,10 @@ class Pending:
     def recover(self, key: str) -> None:
         self._home.by_key(key).failure.unlink(missing_ok=True)
 
-    def resting(self) -> set[str]:
-        """Users whom sensors and the schedule leave alone: parked, or waiting for their next retry."""
-        now = time.time()
-        return {key for key, failure in self.failures().items() if failure.retry_at is None or failure.retry_at > now}
+    def resting(self, run: str | None = None) -> set[str]:
+        """Users whom sensors and the schedule leave alone: parked, or waiting for a retry since before this run."""
+        now, earlier = time.time(), {key: f for key, f in self.failures().items() if not run or f.observing != run}
+        return {key for key, failure in earlier.items() if failure.retry_at is None or failure.retry_at > now}
 
     def halt(self, reason: str | None) -> None:
         """While the engine is halted, only `nightfold run` or a backfill tries it again."""

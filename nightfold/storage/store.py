@@ -13,6 +13,7 @@ from nightfold.notes.handwriting import Handwriting
 from nightfold.settings import UserSettings
 from nightfold.storage.answers import STATED, AnswerStore
 from nightfold.storage.database import Stored, as_json
+from nightfold.storage.messages import NEVER_READ
 from nightfold.storage.migrations import FORMAT, require_format, upgrade_store
 
 Aliases = dict[str, dict[str, bool]]  # by note: added by hand, or removed
@@ -109,6 +110,12 @@ class Store(AnswerStore):
             "SELECT day FROM waiting WHERE EXISTS (SELECT 1 FROM observations WHERE day = waiting.day AND edition = ?)"
         )
         return list(map(date.fromisoformat, self.column(sql, STATED)))
+
+    def unread_days(self) -> list[date]:
+        """The waiting days with messages that the engine has not observed."""
+        sql = """SELECT day FROM waiting
+            WHERE EXISTS (SELECT 1 FROM messages WHERE day = waiting.day AND read NOT IN (?, ?)) ORDER BY day"""
+        return list(map(date.fromisoformat, self.column(sql, self.edition, NEVER_READ)))
 
     def due(self) -> dict[date, float]:
         """The days that a run would take now, oldest first, each with the time since which it has waited."""

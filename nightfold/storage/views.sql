@@ -7,9 +7,14 @@ COMMENT ON VIEW calls IS 'One row per request to a paid model, failed ones inclu
 
 CREATE VIEW epochs AS SELECT user_key, max(epoch) AS epoch FROM commit_rows GROUP BY ALL;
 
+-- Rows of 0.1.0, and those that `doctor` makes again, lack some figures.
+CREATE VIEW current_commit_rows AS
+SELECT * REPLACE (coalesce(stored, messages) AS stored, coalesce(net, added - replaced - ended - expired) AS net)
+FROM (SELECT DISTINCT * FROM commit_rows) SEMI JOIN epochs USING (user_key, epoch);
+
 CREATE VIEW commits AS
-SELECT user_id(user_key) AS "user", * EXCLUDE (id, epoch)
-FROM (SELECT DISTINCT * FROM commit_rows) SEMI JOIN epochs USING (user_key, epoch) WHERE "commit" IS NOT NULL;
+SELECT user_id(user_key) AS "user", * EXCLUDE (id, epoch, stored)
+FROM current_commit_rows WHERE "commit" IS NOT NULL;
 COMMENT ON VIEW commits IS 'One row per commit: its user, day and Dagster run, the facts it changed and the profile''s size.';
 
 CREATE VIEW metrics AS
@@ -50,7 +55,10 @@ SELECT user_id(user_key) AS "user", * FROM (
 ) FULL JOIN (
     SELECT user_key, day, arg_max(messages, "at") AS messages, count(*) AS commits, sum(added)::BIGINT AS added,
         sum(replaced)::BIGINT AS replaced, sum(ended)::BIGINT AS ended, sum(expired)::BIGINT AS expired,
-        arg_max(profile_tokens, "at") AS profile_tokens
+        sum(net)::BIGINT AS net, arg_max(conversations, "at") AS conversations,
+        sum(workstreams_opened)::BIGINT AS workstreams_opened, sum(workstreams_completed)::BIGINT AS workstreams_completed,
+        sum(tasks_opened)::BIGINT AS tasks_opened, sum(tasks_done)::BIGINT AS tasks_done,
+        sum(timeline_files)::BIGINT AS timeline_files, arg_max(profile_tokens, "at") AS profile_tokens
     FROM commits GROUP BY ALL
 ) USING (user_key, day);
 COMMENT ON VIEW user_days IS 'One row per user and day: everything that the day changed and cost, over all its runs.'

@@ -23,6 +23,7 @@ class SourceFailure(msgspec.Struct, frozen=True):
     key: str
     cause: str
     generic: str  # the cause without anybody's words
+    whole: bool  # nothing could be read
 
 
 def import_stream(home: Home, stream: IO[bytes], answers: Answers) -> Report:
@@ -74,11 +75,13 @@ def import_followed(home: Home, source: Source, first: date = date.min, last: da
     """For the source that the home's runs follow. `status` and the checks show its failure for as long as it lasts."""
     try:
         report = import_source(home, source, Answers(), first, last, unattended=True)
-        generic = f"{report.failed} of its records cannot be read; the rest are stored"
+        generic, whole = f"{report.failed} of its records cannot be read; the rest are stored", False
     except InputError as error:
-        report, generic = Report(source.name, failed=1, faults=[str(error)]), str(error)
+        report, generic, whole = Report(source.name, failed=1, faults=[str(error)]), str(error), True
     if report.failed:
-        _save(_failure_file(home), SourceFailure(home.opaque(source.name), "; ".join(report.faults[:5]), generic))
+        _save(
+            _failure_file(home), SourceFailure(home.opaque(source.name), "; ".join(report.faults[:5]), generic, whole)
+        )
     elif (first, last) == (date.min, date.max):
         _failure_file(home).unlink(missing_ok=True)
     return report
