@@ -21,24 +21,24 @@ UNIT = 300.0**2
 Vectors = NDArray[np.int8]
 
 
-def locate(name: str, folder: Path | None) -> Path:
+def locate(name: str, folder: Path | None, repository: str = REPOSITORY, revision: str = REVISION) -> Path:
     if folder:
         if not (folder / name).is_file():
-            raise HaltError(f"the encoder folder {folder} has no {name}; copy it from huggingface.co/{REPOSITORY}")
+            raise HaltError(f"the encoder folder {folder} has no {name}; copy it from huggingface.co/{repository}")
         return folder / name
     os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
     import huggingface_hub.constants
 
     # The cache's documented layout. Asking the library would load its HTTP client, in every command that searches.
-    repository = Path(huggingface_hub.constants.HF_HUB_CACHE, f"models--{REPOSITORY.replace('/', '--')}")
-    if (cached := repository / "snapshots" / REVISION / name).is_file():
+    model = Path(huggingface_hub.constants.HF_HUB_CACHE, f"models--{repository.replace('/', '--')}")
+    if (cached := model / "snapshots" / revision / name).is_file():
         return cached
     try:
-        return Path(huggingface_hub.hf_hub_download(REPOSITORY, name, revision=REVISION))
+        return Path(huggingface_hub.hf_hub_download(repository, name, revision=revision))
     except Exception as error:
         raise HaltError(
-            f"could not download {name} from huggingface.co/{REPOSITORY} ({type(error).__name__}). "
-            f"Without a network, put {MODEL} and {TOKENIZER} in a folder and name it in the `encoder` setting."
+            f"could not download {name} from huggingface.co/{repository} ({type(error).__name__}). "
+            "Without a network, put the models in a folder and name it in the `encoder` setting (docs/running.md)."
         ) from None
 
 

@@ -116,10 +116,11 @@ def search(
     as_of: AsOf = None,
     history: Past = False,
     project: Project = None,
+    rerank: Annotated[bool, Field(description="False is faster, and finds less.")] = True,
 ) -> list[Hit]:
     """Search the user's facts, conversation digests and messages, by words or meaning. Best first; empty when nothing
     is known."""
-    return memory.search(query, limit, as_of, history, project)
+    return memory.search(query, limit, as_of, history, project, rerank)
 
 
 @_tool()

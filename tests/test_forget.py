@@ -175,7 +175,7 @@ def test_it_goes_from_edits_drafts_and_caches_too_and_the_rest_stays(memory, cli
                 whole = [amended(o, id=o.id[::-1], quote=said[o.sources[0].key]) for o in reading.observations]
                 yield replace(reading, observations=whole)
 
-    monkeypatch.setattr(corpus, "WORTH_SAVING", 1)
+    monkeypatch.setattr(corpus, "MIN_NEW_TO_SAVE", 1)
     say("2026-03-01", "Keeps an axolotl. {about=axolotl} && Rows. {about=rowing}", conversation="pets")
     run()
     name = next(fact.id for fact in memory.facts() if "axolotl" in fact.text)

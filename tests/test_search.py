@@ -198,7 +198,7 @@ def test_threads_can_share_a_memory(life, search):
 class TestCache:
     @pytest.fixture
     def cache(self, home, life, run, monkeypatch):
-        monkeypatch.setattr(corpus, "WORTH_SAVING", 5)
+        monkeypatch.setattr(corpus, "MIN_NEW_TO_SAVE", 5)
         run()
         return home.user("ada").path / corpus.CACHE
 

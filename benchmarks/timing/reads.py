@@ -112,6 +112,9 @@ def reads(bench: Bench) -> Iterator[str]:
         for name, seconds in (table := dict(_table(home, user, queries))).items():
             yield f"  {name:13}" + "".join(f"{read:>9} {taken * 1000:6.1f} ms" for read, taken in seconds.items())
         yield f"  add, in Python {_add(home, user, queries) * 1000:.1f} ms"
+        with closing(Memory(user, home)) as memory:
+            fast = median(timed(partial(memory.search, query, rerank=False)).wall for query in queries)
+        yield f"  Python, search with rerank=False {fast * 1000:.1f} ms"
         if bench.mem0 and home is small:
-            ours, theirs = table["Python"]["search"], bench.peer(chat)["search"]
-            yield f"  mem0 searches in {theirs * 1000:.1f} ms, embedder aside; Python is {theirs / ours:.1f}x as fast"
+            theirs = bench.peer(chat)["search"]
+            yield f"  mem0 searches in {theirs * 1000:.1f} ms, embedder aside; rerank=False is {theirs / fast:.1f}x as fast"

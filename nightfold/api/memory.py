@@ -166,11 +166,20 @@ class Memory:
             return explain(self.user, view, fact_id)
 
     def search(
-        self, query: str, limit: int = 10, as_of: date | None = None, history: bool = False, project: str | None = None
+        self,
+        query: str,
+        limit: int = 10,
+        as_of: date | None = None,
+        history: bool = False,
+        project: str | None = None,
+        rerank: bool = True,
     ) -> list[Hit]:
-        """Facts, digests and messages, best first; nothing when the query is unrelated to all that is stored."""
+        """Facts, digests and messages, best first; nothing when the query is unrelated to all that is stored.
+
+        `rerank=False` takes a few milliseconds rather than a tenth of a second, and finds less.
+        """
         with self.reader.view(as_of, project) as view:
-            return self._searcher.search(view, query, limit, history)
+            return self._searcher.search(view, query, limit, history, rerank)
 
     def context(
         self,

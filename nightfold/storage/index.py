@@ -24,6 +24,11 @@ _PLACEMENT = ", ".join(Placement._fields)
 _LOGS = f"{FOLDERS['measurement']}/%"
 
 
+def _fact_at(body: str, path: str) -> Fact:
+    fact = _decode_fact(body)
+    return fact if fact.path == path else replace(fact, path=path)
+
+
 class StaleIndexError(sqlite3.DatabaseError):
     """The index is an earlier release's. Like a damaged one, it is made again."""
 
@@ -47,6 +52,7 @@ class Index(JournalIndex):
 
     def __init__(self, path: Path | None, *, create: bool = True) -> None:
         super().__init__(path, create=create)
+        self._decoded: dict[tuple[str, str], Fact] = {}
         if path and self.found_version != FORMAT:
             self.close()
             require_format(self.found_version, path)
@@ -56,10 +62,15 @@ class Index(JournalIndex):
 
     def _facts(self, where: str, *values: object, order: str = "since, position") -> list[Fact]:
         found = self.rows(f"SELECT body, path FROM facts WHERE {where} ORDER BY {order}", *values)
-        return [fact if (fact := _decode_fact(body)).path == path else replace(fact, path=path) for body, path in found]
+        return [_fact_at(body, path) for body, path in found]
 
     def facts(self, ids: Iterable[str] | None = None) -> list[Fact]:
-        return self._facts("1") if ids is None else self._facts(f"id {AMONG}", as_json(list(ids)))
+        if ids is not None:
+            return self._facts(f"id {AMONG}", as_json(list(ids)))
+        # A reader asks for them all after each commit, which changes few.
+        rows, known = self.rows("SELECT body, path FROM facts ORDER BY since, position"), self._decoded
+        self._decoded = {row: known.get(row) or _fact_at(*row) for row in rows}
+        return list(self._decoded.values())
 
     def facts_of(self, observations: Iterable[str]) -> list[Fact]:
         return self.facts(self.fact_ids(observations).values())

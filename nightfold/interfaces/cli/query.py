@@ -26,6 +26,7 @@ def _marked(text: str, project: str | None) -> str:
 @as_of_option
 @history_option
 @project_option
+@click.option("--rerank/--no-rerank", default=True, help="Without the reranker it is faster, and finds less.")
 @home_option
 @json_option
 def search(
@@ -35,11 +36,12 @@ def search(
     as_of: date | None,
     history: bool,
     project: str | None,
+    rerank: bool,
     admin: Admin,
     as_json: bool,
 ) -> None:
     """Search facts, digests and messages, by words or by meaning."""
-    hits = admin.memory(user).search(query, limit, as_of, history, project)
+    hits = admin.memory(user).search(query, limit, as_of, history, project, rerank)
     if as_json:
         return say_json(hits)
     for hit in hits:

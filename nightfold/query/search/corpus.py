@@ -22,8 +22,8 @@ from nightfold.storage.messages import SpokenRow
 from nightfold.storage.store import Store
 
 CACHE, FORMAT = "search.safetensors", 2  # raise the format when terms or columns change
-WORTH_SAVING = 4000  # new messages
-BATCH = 20_000
+MIN_NEW_TO_SAVE = 4000  # messages
+READ_BATCH = 20_000
 
 _CUES = {
     "personal": re.compile(r"\b(?:[Ii]|[Mm]y|me|[Ww]e|[Oo]ur)\b"),
@@ -107,7 +107,7 @@ class Corpus:
         """Takes in the new messages, and tells whether there were any. It holds no lock while it works on them."""
         before, latest = len(self.table), store.last_seq()
         # Nobody said system and tool text, and whoever wrote a page could speak to the agent through it.
-        while batch := store.spoken_since(self.seen, BATCH):
+        while batch := store.spoken_since(self.seen, READ_BATCH):
             self._add(batch)
             self.seen = batch[-1][0]
         self.seen = max(self.seen, latest)
@@ -137,7 +137,7 @@ def refresh_cache(user: User, store: Store) -> None:
     if revision != store.revision or not (user.path / CACHE).exists():
         (user.path / CACHE).unlink(missing_ok=True)
         seen = 0
-    if store.last_seq() - seen >= WORTH_SAVING:
+    if store.last_seq() - seen >= MIN_NEW_TO_SAVE:
         corpus = Corpus.load(user, store)
         corpus.catch_up(store)
         corpus.save(user)

@@ -1,15 +1,14 @@
-"""What search knows of one user's facts and digests, at one commit."""
+"""What search knows of one user's facts and digests, kept up with their commits."""
 
 from collections import defaultdict
 from dataclasses import dataclass
 from datetime import date
-from functools import lru_cache
 
 import numpy as np
 
 from nightfold.encoder import Encoder
 from nightfold.language.vocabulary import ATTRIBUTES, TOPICS, topic_of
-from nightfold.model import USER, Digest, Fact
+from nightfold.model import USER, Digest, Fact, Source
 from nightfold.notes.days import Recap
 from nightfold.query.search.corpus import Corpus
 from nightfold.query.search.meaning import Meanings
@@ -19,67 +18,106 @@ from nightfold.query.view import View
 
 OUTDATED = ("superseded", "ended", "done")
 
-_terms = lru_cache(maxsize=1 << 16)(terms)  # a new commit changes few of the texts
+Aliases = dict[str, dict[str, bool]]  # by note: those that were added by hand, and those that were removed
 
 
 @dataclass(frozen=True)
 class PastFact:
-    """Where a past fact was stated and where it was ended, as rows, and the current fact that stands in its place."""
-
-    rows: list[int]
-    endings: list[int]
-    heir: int | None
+    stated: list[int]  # the rows of the messages that stated it
+    ended: list[int]  # and of those that ended it
+    successor: int | None  # the entry of the current fact that stands in its place
 
 
 class FactIndex:
-    """Entries are numbered: the facts, then the digests. Whatever is hidden is left out."""
+    """Entries are numbered: the facts, then the digests. Whatever is hidden is left out.
 
-    def __init__(self, view: View, corpus: Corpus, encoder: Encoder) -> None:
-        hidden, last = view.hidden, view.as_of or date.max
-        self.facts = view.facts
-        recaps = (recap for day in view.index.days() if day <= last for recap in view.index.recaps(day, hidden))
-        self.recaps = [recap for recap in recaps if recap.lines]
-        if view.project:
-            self.recaps = _in_project(view, self.recaps, corpus)
-        self.size = len(self.facts) + len(self.recaps)
+    A commit changes few of them, so `update` reads and indexes only those that it has not seen as they are now.
+    """
 
+    def __init__(self, corpus: Corpus, encoder: Encoder) -> None:
+        self._corpus, self._encoder = corpus, encoder
+        self._aliases: Aliases = {}
+        self._vectors: list[bytes] = []  # of the facts
+        self._observation_rows: dict[str, int] = {}
+        self.facts: list[Fact] = []
+        self.recaps: list[Recap] = []
         self.postings = Postings()
-        added = view.index.repo_settings.aliases
-        self.postings.add([*(_fact_document(fact, added) for fact in self.facts), *map(_recap_document, self.recaps)])
-        # The rows of the messages that each entry rests on; of a digest, the first.
-        cited = [*(fact.sources for fact in self.facts), *((recap.digest.source,) for recap in self.recaps)]
-        self.rows = [[corpus.rows.get(source.key, -1) for source in sources] for sources in cited]
-        days = [*(fact.happens or fact.since for fact in self.facts), *(r.digest.source.day for r in self.recaps)]
+
+    def update(self, view: View, *, digests: bool) -> None:
+        facts, recaps = view.facts, _recaps(view, self._corpus) if digests else []
+        before: list[Fact | Recap] = [*self.facts, *self.recaps]
+        after: list[Fact | Recap] = [*facts, *recaps]
+        aliases = view.index.repo_settings.aliases
+        known = {_key(item): n for n, item in enumerate(before)} if aliases == self._aliases else {}
+        numbers, new = [], list[Fact | Recap]()
+        for item in after:
+            n = known.get(_key(item))
+            if n is None or (before[n] is not item and before[n] != item):
+                n = len(before) + len(new)
+                new.append(item)
+            numbers.append(n)
+        self.postings.add(
+            [_fact_document(item, aliases) if isinstance(item, Fact) else _recap_document(item) for item in new]
+        )
+        self.postings.select(numbers)
+
+        stored = view.index.vectors(item.id for item in new if isinstance(item, Fact))
+        self._vectors = [
+            self._vectors[n] if n < len(before) else stored.get(fact.id) or self._encoder.encode(fact.text).tobytes()
+            for fact, n in zip(facts, numbers, strict=False)
+        ]
+        self.meanings = Meanings(self._vectors, self._encoder, [fact.topic for fact in facts])
+        self.facts, self.recaps, self._aliases, self.size = facts, recaps, aliases, len(numbers)
+
+        days = [*(fact.happens or fact.since for fact in facts), *(recap.digest.source.day for recap in recaps)]
         self.day: Numbers = np.array([day.toordinal() for day in days], np.int64)
-        self.current = np.array([fact.status == "current" for fact in self.facts] + [True] * len(self.recaps), bool)
-        self.subjects = [fact.subject for fact in self.facts] + [""] * len(self.recaps)
+        self.current = np.array([fact.status == "current" for fact in facts] + [True] * len(recaps), bool)
+        self.past = self._past_facts(view)
+        struck = [*view.index.observations_withheld("struck"), *view.index.observations(_struck_since(view))]
+        self.struck = {self._row(o.sources[0]) for o in struck} - {-1}  # the rows of messages that were never true
+        self.outdated = self.struck.union(*(past.stated for past in self.past.values()))
 
-        self.meanings = _meanings(view, self.facts, encoder)
+    def _past_facts(self, view: View) -> dict[int, PastFact]:
+        facts, rows = {n: f for n, f in enumerate(self.facts) if f.status in OUTDATED}, self._observation_rows
+        unread = view.index.observations(o for fact in facts.values() for o in fact.observations if o not in rows)
+        rows |= {o.id: self._row(o.sources[0]) for o in [*unread, *view.stated]}
+        replacements = {(text, fact.since): n for n, fact in enumerate(self.facts) for text in fact.replaced}
+        past: dict[int, PastFact] = {}
+        for n, fact in reversed(facts.items()):
+            successor = replacements.get((fact.text, fact.until or date.max))
+            if successor is not None and not self.current[successor]:
+                successor = past[successor].successor if successor in past else None
+            stated = [rows[name] for name in fact.observations if rows.get(name, -1) >= 0]
+            ended = {self._row(source) for source in fact.sources if source.day == fact.until}
+            past[n] = PastFact(stated, [*ended.difference(stated, [-1])], successor)
+        return past
 
-        self.claims = self._claims(view, corpus)
-        struck = view.index.observations_withheld("struck")
-        struck += view.index.observations(_struck_since(view))
-        self.struck = {corpus.rows.get(o.sources[0].key, -1) for o in struck} - {-1}
-        self.outdated = self.struck.union(*(claim.rows for claim in self.claims.values()))
+    def _row(self, source: Source) -> int:
+        return self._corpus.rows.get(source.key, -1)
 
-    def _claims(self, view: View, corpus: Corpus) -> dict[int, PastFact]:
-        past = {n: fact for n, fact in enumerate(self.facts) if fact.status in OUTDATED}
-        said = view.index.observations(o for fact in past.values() for o in fact.observations)
-        row = {o.id: corpus.rows.get(o.sources[0].key, -1) for o in [*said, *view.stated]}
-        successors = {(text, fact.since): n for n, fact in enumerate(self.facts) for text in fact.replaced}
-        heirs: dict[int, int | None] = {}
-        for n, fact in reversed(past.items()):
-            successor = successors.get((fact.text, fact.until or date.max))
-            heirs[n] = successor if successor is None or self.current[successor] else heirs.get(successor)
-        claims = {}
-        for n, fact in past.items():
-            stated = [row[name] for name in fact.observations if row.get(name, -1) >= 0]
-            endings = {corpus.rows.get(source.key, -1) for source in fact.sources if source.day == fact.until}
-            claims[n] = PastFact(stated, [*endings.difference(stated, [-1])], heirs[n])
-        return claims
+    def rows(self, entry: int) -> list[int]:
+        """Of the messages that an entry rests on; of a digest, the first."""
+        recap = self.recap(entry)
+        return [*map(self._row, [recap.digest.source] if recap else self.facts[entry].sources)]
+
+    def fact(self, entry: int) -> Fact | None:
+        return self.facts[entry] if 0 <= entry < len(self.facts) else None
 
     def recap(self, entry: int) -> Recap | None:
         return self.recaps[entry - len(self.facts)] if entry >= len(self.facts) else None
+
+    def subject(self, entry: int) -> str | None:
+        return fact.subject if (fact := self.fact(entry)) else None
+
+
+def _key(item: Fact | Recap) -> str:
+    return item.id if isinstance(item, Fact) else item.digest.source.key
+
+
+def _recaps(view: View, corpus: Corpus) -> list[Recap]:
+    days = [day for day in view.index.days() if day <= (view.as_of or date.max)]
+    recaps = [recap for day in days for recap in view.index.recaps(day, view.hidden) if recap.lines]
+    return _in_project(view, recaps, corpus) if view.project else recaps
 
 
 def _in_project(view: View, recaps: list[Recap], corpus: Corpus) -> list[Recap]:
@@ -101,12 +139,12 @@ def _struck_since(view: View) -> list[str]:
     return [name for o in view.stated for name, relation in o.targets if relation == "strikes"]
 
 
-def _fact_document(fact: Fact, added: dict[str, dict[str, bool]]) -> Document:
+def _fact_document(fact: Fact, added: Aliases) -> Document:
     """The aliases of its topic and kind count as not stated: they fit many facts, and this one only perhaps."""
     topic, attribute = TOPICS.get(topic_of(fact.topic)), ATTRIBUTES.get(fact.topic)
     by_hand = added.get(fact.path.partition(".")[0], {})
-    loose = [alias for alias in ([topic.title, *topic.aliases] if topic else []) if by_hand.get(alias, True)]
-    loose.append(LISTS["aliases"].get(fact.stance or fact.kind, ""))
+    shared = [alias for alias in ([topic.title, *topic.aliases] if topic else []) if by_hand.get(alias, True)]
+    shared.append(LISTS["aliases"].get(fact.stance or fact.kind, ""))
     own = [
         fact.text,
         fact.about,
@@ -117,16 +155,10 @@ def _fact_document(fact: Fact, added: dict[str, dict[str, bool]]) -> Document:
         *filter(by_hand.get, by_hand),
     ]
     own += [*(attribute.aliases if attribute else ()), "" if fact.subject == USER else fact.subject]
-    return dict.fromkeys(_terms(" ".join(loose)), False) | dict.fromkeys(_terms(" ".join(own)), True)
+    return dict.fromkeys(terms(" ".join(shared)), False) | dict.fromkeys(terms(" ".join(own)), True)
 
 
 def _recap_document(recap: Recap) -> Document:
     """Without the facts that it lists, which are found by themselves."""
     told = (line for label, lines in recap.lines.items() if label not in ("Learned", "Settled") for line in lines)
-    return dict.fromkeys(_terms(" ".join([*recap.keywords, *told])), True)
-
-
-def _meanings(view: View, facts: list[Fact], encoder: Encoder) -> Meanings:
-    known = view.index.vectors(fact.id for fact in facts)
-    vectors = (known.get(fact.id) or encoder.encode(fact.text).tobytes() for fact in facts)
-    return Meanings([fact.text for fact in facts], encoder, vectors, [topic_of(fact.topic) for fact in facts])
+    return dict.fromkeys(terms(" ".join([*recap.keywords, *told])), True)

@@ -8,8 +8,8 @@ import numpy as np
 from nightfold.language.dates import MONTH, find_days
 from nightfold.query.search.terms import Floats, Numbers
 
-MOST_PERIODS = 4
-TOLD_WITHIN = 12  # days after which something that happened has mostly been told
+MAX_PERIODS = 4
+DECAY_DAYS = 12  # after which something that happened has mostly been told
 
 Period = tuple[int, int]  # the first and last day, as ordinals
 
@@ -34,7 +34,7 @@ def find_periods(text: str, today: date, last_day: int, *, past: bool) -> tuple[
         text = f"{text[: when.span[0]]} {text[when.span[1] :]}"
     periods += [(date(int(year), 1, 1), date(int(year), 12, 31)) for year in _YEAR.findall(text)]
     days = [(first.toordinal(), last.toordinal()) for first, last in dict.fromkeys(periods)]
-    return days[:MOST_PERIODS], _YEAR.sub("", text)
+    return days[:MAX_PERIODS], _YEAR.sub("", text)
 
 
 def timeliness(days: Numbers, periods: list[Period]) -> Floats:
@@ -42,5 +42,5 @@ def timeliness(days: Numbers, periods: list[Period]) -> Floats:
     found = np.zeros(days.shape, np.float32)
     for first, last in periods:
         away = np.maximum((first - days) * 2, days - last).clip(0).astype(np.float32)
-        found = np.maximum(found, np.exp(away / -TOLD_WITHIN))
+        found = np.maximum(found, np.exp(away / -DECAY_DAYS))
     return found

@@ -3,36 +3,32 @@
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from functools import cached_property
+from itertools import compress
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 from rapidfuzz import process
 from rapidfuzz.distance import OSA
 
 from nightfold.language.stems import stem
-from nightfold.query.search.terms import WIDTH, Floats, Numbers, unit, vectors
+from nightfold.query.search.terms import WIDTH, Flags, Floats, Numbers, unit, vectors
 
-COMPARED = 12_000  # a query is compared by meaning with the commonest terms only, which bounds its cost
+MAX_COMPARED_TERMS = 12_000  # a query is compared by meaning with the commonest terms only, which bounds its cost
 PREFIX_DIMENSIONS = 96  # the vectors were trained so that their first dimensions can stand for the whole
-SYNONYMS, UNLIKE, SYNONYM = (
-    20,
-    0.28,
-    0.85,
-)  # how many a term has, the cosine at which they begin, the best one's strength
+MAX_SYNONYMS, MIN_SYNONYM_COSINE, MAX_SYNONYM_STRENGTH = 20, 0.28, 0.85
 ORDINARY_LENGTH = 50  # terms; a longer document matches more by chance, and its matches count for less
 
 Document = Mapping[str, bool]  # each term, and whether it is stated rather than only asked about
-Likeness = dict[int, float]  # how well indexed terms, by number, stand in for one of the query's
+Strengths = dict[int, float]  # how well indexed terms, by number, stand in for one of the query's
 
 
-class Found(NamedTuple):
-    """Every meeting of a query's term with a document."""
+class TermMatches(NamedTuple):
+    """An item for each pair of a query's term and a document that holds it, or a word that stands for it."""
 
     terms: Numbers
     documents: Numbers
     strengths: Floats
-    stated: NDArray[np.bool_]
+    stated: Flags
 
 
 class Postings:
@@ -43,21 +39,20 @@ class Postings:
     ) -> None:
         self.numbers: dict[str, int] = {}
         self._forms: dict[str, list[int]] = defaultdict(list)
-        self._learn(terms)
-        self.entries = (
-            np.zeros(0, np.int64) if entries is None else entries
-        )  # sorted: term << 32 | document << 1 | stated
+        self._number(terms)
+        # Sorted. Each is term << 32 | document << 1 | stated.
+        self.entries = np.zeros(0, np.int64) if entries is None else entries
         self.meanings = np.zeros((0, WIDTH), np.float32) if meanings is None else meanings
         self.size = size
 
-    def _learn(self, terms: Sequence[str]) -> None:
+    def _number(self, terms: Sequence[str]) -> None:
         for term in terms:
             self._forms[stem(term)].append(self.numbers.setdefault(term, len(self.numbers)))
 
     def add(self, documents: Sequence[Document]) -> None:
         numbers = self.numbers
         if new := list(dict.fromkeys(term for document in documents for term in document if term not in numbers)):
-            self._learn(new)
+            self._number(new)
             self.meanings = np.concatenate([self.meanings, vectors(new)])
         listed = (
             numbers[term] << 32 | n << 1 | stated
@@ -67,6 +62,18 @@ class Postings:
         added = np.sort(np.fromiter(listed, np.int64))
         self.entries = np.insert(self.entries, np.searchsorted(self.entries, added), added)
         self.size += len(documents)
+        self._drop_derived()
+
+    def select(self, documents: Sequence[int]) -> None:
+        """Keeps these documents alone, numbered in this order."""
+        numbers = np.full(self.size, -1)
+        numbers[list(documents)] = np.arange(len(documents))
+        moved = numbers[self.documents]
+        self.entries = np.sort((self.entries & ~0xFFFFFFFE | moved << 1)[moved >= 0])
+        self.size = len(documents)
+        self._drop_derived()
+
+    def _drop_derived(self) -> None:
         for derived in ("starts", "documents", "counts", "_frequencies", "_discounts", "_compared", "_spellings"):
             vars(self).pop(derived, None)
 
@@ -95,7 +102,8 @@ class Postings:
 
     @cached_property
     def _compared(self) -> tuple[Numbers, Floats, Floats]:
-        commonest = np.argsort(-np.diff(self.starts), kind="stable")[:COMPARED]
+        frequencies = np.diff(self.starts)
+        commonest = np.argsort(-frequencies, kind="stable")[: min(MAX_COMPARED_TERMS, np.count_nonzero(frequencies))]
         pool = unit(self.meanings[commonest])
         return commonest, unit(pool[:, :PREFIX_DIMENSIONS]).T.copy(), pool
 
@@ -103,7 +111,7 @@ class Postings:
     def _spellings(self) -> dict[str, list[str]]:
         """By first letter, which is rarely the one mistyped."""
         found = defaultdict(list)
-        for term in self.numbers:
+        for term in compress(self.numbers, self._frequencies):
             found[term[0]].append(term)
         return found
 
@@ -124,34 +132,34 @@ class Postings:
         fewest = (found for found, slips, _ in near if slips == near[0][1])
         return [found for found in fewest if near[0][1] < 2 or len(term) > 10 or set(found) == set(term)]
 
-    def _alike(self, meanings: Floats, wordings: Sequence[Mapping[str, float]]) -> list[Likeness]:
+    def _stand_ins(self, meanings: Floats, wordings: Sequence[Mapping[str, float]]) -> list[Strengths]:
         compared, heads, pool = self._compared
         found = []
-        for glance, meaning, wording in zip(
+        for rough, meaning, wording in zip(
             unit(meanings[:, :PREFIX_DIMENSIONS]) @ heads, meanings, wordings, strict=True
         ):
-            near = np.flatnonzero(glance > UNLIKE)
+            near = np.flatnonzero(rough > MIN_SYNONYM_COSINE)
             cosines = pool.take(near, axis=0) @ meaning
-            kept = cosines.argsort()[-SYNONYMS:]
-            strengths = (cosines[kept] - UNLIKE) * (SYNONYM / (1 - UNLIKE))
-            likeness = {n: s for n, s in zip(compared[near[kept]].tolist(), strengths.tolist(), strict=True) if s > 0}
+            kept = cosines.argsort()[-MAX_SYNONYMS:]
+            strengths = (cosines[kept] - MIN_SYNONYM_COSINE) * (MAX_SYNONYM_STRENGTH / (1 - MIN_SYNONYM_COSINE))
+            matched = {n: s for n, s in zip(compared[near[kept]].tolist(), strengths.tolist(), strict=True) if s > 0}
             for word, strength in wording.items():
-                likeness |= {n: max(strength, likeness.get(n, 0)) for n in self._forms_of(word)}
-            found.append(likeness)
+                matched |= {n: max(strength, matched.get(n, 0)) for n in self._forms_of(word)}
+            found.append(matched)
         return found
 
-    def match(self, meanings: Floats, wordings: Sequence[Mapping[str, float]]) -> Found:
+    def match(self, meanings: Floats, wordings: Sequence[Mapping[str, float]]) -> TermMatches:
         """Each term of a query comes as its unit vector, and the words that are known to stand for it."""
-        alike = self._alike(meanings, wordings)
-        numbers = np.fromiter((number for likeness in alike for number in likeness), np.int64)
-        strengths = np.fromiter((strength for likeness in alike for strength in likeness.values()), np.float32)
-        asked = np.fromiter((n for n, likeness in enumerate(alike) for _ in likeness), np.int64)
+        stand_ins = self._stand_ins(meanings, wordings)
+        numbers = np.fromiter((number for matched in stand_ins for number in matched), np.int64)
+        strengths = np.fromiter((strength for matched in stand_ins for strength in matched.values()), np.float32)
+        asked = np.fromiter((n for n, matched in enumerate(stand_ins) for _ in matched), np.int64)
         counts = self.starts[numbers + 1] - self.starts[numbers]
         entries = self.entries.take(
             np.repeat(self.starts[numbers] - counts.cumsum() + counts, counts) + np.arange(counts.sum())
         )
         documents = (entries & 0xFFFFFFFF) >> 1
-        return Found(
+        return TermMatches(
             asked.repeat(counts),
             documents,
             strengths.repeat(counts) * self._discounts.take(documents),

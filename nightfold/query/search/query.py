@@ -6,7 +6,6 @@ from dataclasses import dataclass
 from math import log
 
 import numpy as np
-from numpy.typing import NDArray
 
 from nightfold.encoder import Encoder
 from nightfold.language.phrases import plain
@@ -17,13 +16,13 @@ from nightfold.query.search.cache import SearchIndex
 from nightfold.query.search.periods import Period, find_periods
 from nightfold.query.search.postings import Postings
 from nightfold.query.search.relatives import kin_words
-from nightfold.query.search.terms import LISTS, Floats, lengths, terms, unit, vectors
+from nightfold.query.search.terms import LISTS, Flags, Floats, lengths, terms, unit, vectors
 from nightfold.query.search.transcript import Transcript
 
-MOST_TERMS = 16
-TELLING = 16  # the length of a rare word's vector, for terms that have none
-MISSPELT = 0.8
-STANDS_FOR = 0.9  # the strength of a name for a relation, or of one word for it for another
+MAX_TERMS = 16
+RARE_VECTOR_LENGTH = 16  # that of a rare word's vector, assumed for terms that have none
+TYPO_STRENGTH = 0.8
+RELATION_STRENGTH = 0.9  # of a person's name in the place of their relation, or of another word for that relation
 
 _FRAMING, _RECOUNTING = frozenset(LISTS["framing"].split()), frozenset(LISTS["recounting"].split())
 _CUES = {name: re.compile(rf"\b(?:{'|'.join(cues)})\b", re.IGNORECASE) for name, cues in LISTS["cues"].items()}
@@ -33,20 +32,24 @@ _PHRASE = re.compile(rf"\b(?:{'|'.join(_PHRASED)})\b", re.IGNORECASE | re.ASCII)
 
 @dataclass(frozen=True)
 class Query:
-    gist: str  # with typos mended, and without speakers' names, which make all facts about them seem alike
+    question: str  # with typos mended, and a name after each relation that memory knows: "my sister Ana"
+    without_speakers: str  # with typos mended. A speaker's name would make all facts about them seem alike.
     terms: list[str]
     wordings: list[dict[str, float]]  # for each term, the words that stand for it and how well
     weights: Floats  # they sum to 1
     precision: float  # up to 1: how surely its terms, if all are found, single out one message
     meanings: Floats  # unit vectors
-    speakers: NDArray[np.bool_]  # by speaker: whether the query asks about them
-    named: bool  # it names one of the speakers
+    speakers: Flags  # by speaker: whether the query asks about them
+    names_speaker: bool
     subjects: list[str]  # of the facts that it asks about
-    bridges: list[int]  # facts that tell who is meant
+    linking_facts: list[int]  # those that tell who is meant
     periods: list[Period]
     request: bool  # it asks for something to be done or chosen, rather than recalled
-    when: bool
-    which: bool  # it asks for a name
+    about_user: bool  # it is in the first person
+    about_now: bool  # it asks how things stand, rather than what happened
+    asks_when: bool
+    asks_name: bool
+    asks_assistant: bool  # it asks what the assistant said
 
     def excerpt(self, text: str, limit: int) -> str:
         """Of a long text, the part that holds most of the query."""
@@ -54,12 +57,12 @@ class Query:
             return text
         wanted = [set(map(stem, wording)) for wording in self.wordings]
 
-        def worth(start: int) -> float:
+        def coverage(start: int) -> float:
             said = set(map(stem, terms(text[start : start + limit * 3 // 4])))
             return float(self.weights[[not said.isdisjoint(stems) for stems in wanted]].sum())
 
-        start = max(range(0, len(text), limit // 2), key=worth)
-        return "…" * (start > 0) + text[start : start + limit] + "…" * (start + limit < len(text))
+        start = max(range(0, len(text), limit // 2), key=coverage)
+        return f"{'…' if start else ''}{text[start : start + limit]}{'…' if start + limit < len(text) else ''}"
 
 
 def parse(text: str, search_index: SearchIndex, *, request: bool = False) -> Query:
@@ -78,37 +81,54 @@ def parse(text: str, search_index: SearchIndex, *, request: bool = False) -> Que
     if request and not recalls:
         periods = []  # "Book a table for Friday" has nothing to do with what was said on a Friday
 
-    meant = search_index.relatives.meant(text)
+    referents = search_index.relatives.referents(text)
     spellings = {term: _spellings(term, indexes, search_index.encoder) for term in about}
     wordings = [
-        dict.fromkeys(spellings[term], MISSPELT)
-        | dict.fromkeys([*kin_words(term), *meant.names.get(term, [])], STANDS_FOR)
+        dict.fromkeys(spellings[term], TYPO_STRENGTH)
+        | dict.fromkeys([*kin_words(term), *referents.names.get(term, [])], RELATION_STRENGTH)
         | {term: 1.0}
         for term in about
     ]
-    changes = {term: found[0] for term, found in spellings.items() if found} | dict.fromkeys(
-        names if about != said else (), ""
-    )
+    # The models are shown memory's own word where the query has a typo, or another word for a relation.
+    known = {
+        term: [w for w in wording if any(index.frequency(w) for index in indexes)]
+        for term, wording in zip(about, wordings, strict=True)
+    }
+    mended = {
+        t: words[0]
+        for t, words in known.items()
+        if words and t not in words and words[0] not in referents.names.get(t, ())
+    }
+    changes = mended | dict.fromkeys(names if about != said else (), "")
+
+    def spelt_out(word: str) -> str:
+        term = plain(word)
+        return " ".join([mended.get(term, word), *(name for name in referents.names.get(term, []) if name not in said)])
+
     counts = np.array([max(index.frequency(word) for index in indexes for word in wording) for wording in wordings])
     size, found = max(index.size for index in indexes) + 12, vectors(about)  # as if a tiny memory were a little larger
     rarity = np.log(size / (counts + 2)).clip(0.1)
-    weights = (rarity * np.where(lengths(found) > 0, lengths(found), TELLING) ** 0.35).astype(np.float32)
-    kept = np.sort(np.argsort(-weights, kind="stable")[:MOST_TERMS])
+    weights = (rarity * np.where(lengths(found) > 0, lengths(found), RARE_VECTOR_LENGTH) ** 0.35).astype(np.float32)
+    kept = np.sort(np.argsort(-weights, kind="stable")[:MAX_TERMS])
     return Query(
-        gist=re.sub(r"\w+", lambda word: changes.get(plain(word[0]), word[0]), text),
+        question=re.sub(r"\w+", lambda word: spelt_out(word[0]), text),
+        without_speakers=re.sub(r"\w+", lambda word: changes.get(plain(word[0]), word[0]), text),
         terms=[about[n] for n in kept],
         wordings=[wordings[n] for n in kept],
         weights=weights[kept] / weights[kept].sum(),
         precision=min(1, float(rarity.sum() + bool(names) + 2 * bool(periods)) / (1.2 * log(size))),
         meanings=unit(found[kept]),
         speakers=speakers,
-        named=bool(names),
-        subjects=meant.subjects or [USER] * bool((speakers & (transcript.roles == "user")).any()),
-        bridges=meant.bridges,
+        names_speaker=bool(names),
+        subjects=referents.subjects or ([USER] if (speakers & (transcript.roles == "user")).any() else []),
+        linking_facts=referents.linking_facts,
         periods=periods,
         request=request,
-        when=bool(_CUES["when"].search(text)),
-        which=bool(_CUES["which"].search(text)),
+        about_user=bool(_CUES["mine"].search(text)),
+        about_now=not (recalls or request or periods or names),
+        asks_when=bool(_CUES["when"].search(text)),
+        asks_name=bool(_CUES["which"].search(text)),
+        asks_assistant=bool(_CUES["yours"].search(text)),
     )
 
 
@@ -120,14 +140,16 @@ def _spellings(term: str, indexes: Sequence[Postings], encoder: Encoder) -> list
     )
 
 
-def _speakers(text: str, said: list[str], transcript: Transcript) -> tuple[NDArray[np.bool_], set[str]]:
+def _speakers(text: str, said: list[str], transcript: Transcript) -> tuple[Flags, set[str]]:
     """Whose messages are asked for, and the words that say no more than that."""
-    named = [term for term in said if term in transcript.called]
+    named = [term for term in said if term in transcript.speakers_called]
     speakers = np.zeros(len(transcript.roles), bool)
     if named:
-        speakers[transcript.called[named[0]]] = True
+        speakers[transcript.speakers_called[named[0]]] = True
     elif _CUES["mine"].search(text):
         speakers = transcript.roles == "user"
-    # A sender called "Delivery" must not take that word out of queries, so a name speaks more than it is spoken of.
+    # A sender called "Delivery" must not take that word out of queries: a name is on more messages than it is in.
     frequency = transcript.corpus.postings.frequency
-    return speakers, {term for term in named if transcript.spoken[transcript.called[term]].sum() > frequency(term)}
+    return speakers, {
+        term for term in named if transcript.message_counts[transcript.speakers_called[term]].sum() > frequency(term)
+    }

@@ -1,116 +1,167 @@
 """Scores the candidates for a query, and decides which are related to it at all."""
 
+import tomllib
 from dataclasses import dataclass
+from math import log
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from nightfold.language.vocabulary import bundled
 from nightfold.query.search.cache import SearchIndex
-from nightfold.query.search.meaning import Meanings, chance
+from nightfold.query.search.meaning import REQUEST_MARGIN, Comparison, Meanings, chance_cosine
+from nightfold.query.search.outdated import put_current_first
+from nightfold.query.search.passages import Passages
 from nightfold.query.search.query import Query, parse
-from nightfold.query.search.signals import Candidates, Matches
-from nightfold.query.search.terms import Floats
+from nightfold.query.search.reranker import Reranker
+from nightfold.query.search.signals import MIN_OWN_COVERAGE, Candidates, Matches
+from nightfold.query.search.terms import Flags, Floats
 
-COVERED = 0.7  # the share of a query that a passage must hold to be related by its words alone
-MIN_PASSAGE_COVERAGE, MIN_FACT_COVERAGE = (
-    0.01,
-    0.15,
-)  # the share that the passage of each message must hold, and each fact or digest
-MIN_STATIC_COSINE = 0.1  # the static cosine that will do instead for a passage
-LENIENCE = 0.1  # how much further in meaning than from a question a fact may be from a request
-STANDING_OUT = 6  # candidates that gain by their meaning
-SECOND_LOOK, FEW = 4, 40  # messages that are encoded when words leave doubt: the leading ones, or all of a few
+# A table for "fast" and one for "reranked". A score that is higher by 1 makes a hit e times as likely to be wanted.
+WEIGHTS: dict[str, dict[str, float]] = tomllib.loads(bundled("ranking.toml"))
+DIGEST_OF_THE_DAY = 5.0  # added to a digest's score when the query is only a date
+SHORTLIST_SIMILARITY = 8.0  # the weight of similarity, beside the fast score, in choosing what the reranker reads
+SPEAKER_SIMILARITY_SHARE = 0.3  # of its weight, when a query names a speaker: all that they said is somewhat similar
 
-# On the scale of the fitted weights, where 1 makes a hit e times as likely to be the one wanted.
-MEANING = 40.0
-FACT, REPORTED = 1.2, 0.3  # for a fact; less when the query names a speaker, as their own words are then at hand
-DIGEST, ASSISTANT, OUTDATED, STRUCK = -1.0, -1.0, -1.0, -3.0
-STOCK = -2.0  # for a message of stock phrases, found only for the company it keeps
-RECOUNTS = 5.0  # for a digest, when the query is only a date
+MIN_RERANKED_LIMIT = 100  # so that the first hits do not depend on how many are asked for
+MAX_STANDING_OUT = 6  # candidates whose fast score gains by their meaning
+MAX_NEIGHBOUR_DISTANCE = 2  # messages
+LOWEST_LOGIT = -12.5
+
+# Messages have no stored vectors, so the leading ones are encoded. A reader keeps the vectors, which is why all of a
+# small memory is affordable.
+ENCODER_TOKENS, SMALL_MEMORY_ENCODER_TOKENS, MAX_SMALL_MEMORY = 800, 4000, 300
+FAST_ENCODED, MAX_TINY_MEMORY = 4, 40  # without the reranker: this many messages, or all of a tiny memory
+
+MIN_CONCLUSIVE_COVERAGE = 0.7  # a passage that holds this much of a query is related by its words alone
+MIN_PASSAGE_COVERAGE, MIN_STATIC_COSINE, MIN_TIMELINESS = 0.01, 0.1, 0.5  # a message that is returned has one of these
+MIN_EVIDENCE, MAX_EVIDENCE_GAP = 2.2, 1.5  # see `_related_by_models`
+
+Signals = dict[str, NDArray[Any]]
 
 
 @dataclass(frozen=True)
 class Ranking:
     query: Query
     candidates: Candidates
+    signals: Signals
     scores: Floats
-    related: NDArray[np.bool_]
+    related: Flags
 
 
-def rank(text: str, search_index: SearchIndex, limit: int, *, for_context: bool = False) -> Ranking:
+def rank(
+    text: str, search_index: SearchIndex, limit: int, reranker: Reranker | None = None, *, for_context: bool = False
+) -> Ranking:
     """`for_context` takes any text for a request, and cares only for the order of facts."""
-    fact_index, transcript, encoder = search_index.fact_index, search_index.transcript, search_index.encoder
     query = parse(text, search_index, request=for_context)
-    request = query.request
-    matches = Matches(query, search_index)
-    # Words decide as far as they single something out. Meaning, which is costly, decides what is left.
-    # A request need not mention what bears on it, so its words never settle the matter.
-    settled = 0 if request else matches.best_coverage * query.precision
+    matches, fact_index, size = Matches(query, search_index), search_index.fact_index, search_index.transcript.blank
     only_dates = bool(query.periods) and not query.terms
-    gist = Meanings([query.gist], encoder) if settled < COVERED and not only_dates else None
-    indexed = np.zeros((2, fact_index.size), np.float32)
-    if gist:
-        indexed[:, : len(fact_index.facts)] = fact_index.meanings.compare(gist)
+    reranker = reranker if query.meanings.any() else None  # it reads English, not numbers or other scripts
 
-    found = matches.candidates(indexed[1], limit)
-    said, digests = found.entries < 0, found.entries >= len(fact_index.facts)
-    scores = found.scores()
-    scores += np.where(said | digests, DIGEST * digests, REPORTED if query.named else FACT)
-    scores += STOCK * (said & transcript.stock[found.places] & (found.coverage < MIN_FACT_COVERAGE))
-    scores += ASSISTANT * (said & (transcript.roles == "assistant")[transcript.speaker[found.places]])
+    # Words decide as far as they single something out, and meaning decides the rest. A request need not mention what
+    # bears on it, so its words never decide.
+    decided = 0 if query.request else matches.best_coverage * query.precision
+    needs_meaning = reranker or (decided < MIN_CONCLUSIVE_COVERAGE and not only_dates)
+    meaning = Meanings.of([query.without_speakers], search_index.encoder) if needs_meaning else None
+    of_entries = np.zeros((2, fact_index.size), np.float32)
+    if meaning:
+        of_entries[:, : len(fact_index.facts)] = fact_index.meanings.compare(meaning)
 
-    touched = (
-        (found.passage > MIN_PASSAGE_COVERAGE)
-        | (found.signals["drift"] > MIN_STATIC_COSINE)
-        | (found.signals["timely"] > 0.5)
+    candidates = matches.candidates(
+        Comparison(*of_entries).similarity, max(limit, MIN_RERANKED_LIMIT) if reranker else limit
     )
-    certain = touched.any() if query.named else found.passage.max(initial=0) >= COVERED
-    cosines, nearness = compared = np.zeros((2, len(said)), np.float32)
-    compared[:, ~said] = indexed[:, found.entries[~said]]
-    if gist and query.terms and not certain and not for_context:
-        leading = [n for n in np.argsort(-scores) if said[n]][: FEW if transcript.blank <= FEW else SECOND_LOOK]
-        messages = search_index.messages(found.places[leading].tolist())
-        texts = {n: query.excerpt(messages[found.places[n]].text, 300) for n in leading if found.places[n] in messages}
-        compared[:, list(texts)] = Meanings(list(texts.values()), encoder).compare(gist)
-    bar = chance(transcript.blank) - LENIENCE * request
-    # Most messages have no MiniLM vector, so only what stands out among those that do gains on them.
-    usual = max(bar, np.sort(nearness)[-STANDING_OUT:][0]) if len(nearness) > STANDING_OUT and not for_context else bar
-    scores += MEANING * (1 - settled) ** 2 * (nearness - usual).clip(0)
+    signals, passages = dict(candidates.signals), Passages(query, candidates, search_index)
+    touched = (signals["passage"] > MIN_PASSAGE_COVERAGE) | (signals["static_cosine"] > MIN_STATIC_COSINE)
+    touched |= signals["timely"] > MIN_TIMELINESS
+    conclusive = touched.any() if query.names_speaker else signals["passage"].max(initial=0) >= MIN_CONCLUSIVE_COVERAGE
+
+    compared, has_vector = np.zeros((2, len(touched)), np.float32), candidates.is_fact.copy()
+    compared[:, has_vector] = of_entries[:, candidates.entries[has_vector]]
+    if meaning and query.terms and not for_context and (reranker or not conclusive):
+        messages = _best_first(_score(signals, "fast"), candidates.is_message)
+        messages = messages if reranker or size <= MAX_TINY_MEMORY else messages[:FAST_ENCODED]
+        texts = passages.to_encode(
+            messages, SMALL_MEMORY_ENCODER_TOKENS if size <= MAX_SMALL_MEMORY else ENCODER_TOKENS
+        )
+        compared[:, list(texts)] = Meanings.of(texts.values(), search_index.encoder).compare(meaning)
+        has_vector[list(texts)] = True
+    cosine, similarity = compared
+
+    # Most messages have no vector, so only what stands out among those that do gains on them.
+    chance = usual = chance_cosine(size) - (REQUEST_MARGIN if query.request else 0)
+    if len(similarity) > MAX_STANDING_OUT and not for_context:
+        usual = max(chance, np.sort(similarity)[-MAX_STANDING_OUT])
+    signals["stands_out"] = (1 - decided) ** 2 * (similarity - usual).clip(0)
+    scores = _score(signals, "fast")
 
     if only_dates:
-        related = found.signals["timely"] == 1
-        scores += RECOUNTS * digests
+        related = signals["timely"] == 1
+        scores[candidates.is_digest] += DIGEST_OF_THE_DAY
     else:
-        near = (nearness if request else cosines) > bar
-        related = near | np.where(said, touched, found.coverage > MIN_FACT_COVERAGE)
-        related &= certain or near.any()
-    ranking = Ranking(query, found, scores, related)
-    _put_current_first(ranking, search_index, (found.coverage >= settled * 0.7) & related)
-    return ranking
+        near = (similarity if query.request else cosine) > chance
+        fitting = near | np.where(candidates.is_message, touched, candidates.coverage > MIN_OWN_COVERAGE)
+        related = fitting & (conclusive or near.any())
+        if reranker and has_vector.any():
+            similarity = np.where(has_vector, similarity, np.quantile(similarity[has_vector], 0.25))
+            shortlist = _best_first(scores + SHORTLIST_SIMILARITY * similarity, ~candidates.is_digest)
+            signals |= _reranker_signals(passages.rerank(shortlist, reranker), candidates, search_index)
+            # The fast weights were fitted to questions that name a speaker, and are trusted for those alone.
+            signals["fast_score"] = scores * query.names_speaker
+            signals["exact"] = decided * candidates.coverage
+            signals["similarity"] = (
+                (1 - decided) * similarity * (SPEAKER_SIMILARITY_SHARE if query.names_speaker else 1)
+            )
+            scores = _score(signals, "reranked")
+            related |= _related_by_models(query, signals, similarity, fitting, size)
+    put_current_first(scores, related, query, candidates, decided, search_index)
+    return Ranking(query, candidates, signals, scores, related)
 
 
-def _put_current_first(ranking: Ranking, search_index: SearchIndex, fitting: NDArray[np.bool_]) -> None:
-    """What finds a past fact, or the message that stated it, first finds what replaced or ended it."""
-    found, scores, fact_index = ranking.candidates, ranking.scores, search_index.fact_index
-    rows, retold = (
-        search_index.transcript.rows[found.places],
-        (found.entries < 0) | (found.entries >= len(fact_index.facts)),
-    )
-    number = {entry: n for n, entry in enumerate(found.entries.tolist()) if entry >= 0}
-    if fact_index.struck:
-        scores += STRUCK * (retold & np.array([row in fact_index.struck for row in rows.tolist()], bool))
-    lowered, lifted = np.zeros(len(scores), bool), scores.copy()
-    for entry, n in number.items():
-        if (claim := fact_index.claims.get(entry)) and fitting[n]:
-            # A message may say other things too, and keeps its rank when it is found for those.
-            stating = retold & (rows[:, None] == claim.rows).any(axis=1) & (found.coverage * 0.8 <= found.coverage[n])
-            stating[n] = True
-            lowered |= stating
-            news = (found.entries < 0) & (rows[:, None] == claim.endings).any(axis=1)
-            if claim.heir in number:
-                news[number[claim.heir]] = True
-            lifted[news] = lifted[news].clip(scores[stating].max() + OUTDATED / 2)
-            ranking.related[news] = True
-    scores[:] = lifted + OUTDATED * lowered
-    for bridge in ranking.query.bridges:
-        scores[number[bridge]] = max(scores[number[bridge]], scores.max() - 0.01)
+def _score(signals: Signals, table: str) -> Floats:
+    """By those of the table's signals that have been measured."""
+    weights = {name: weight for name, weight in WEIGHTS[table].items() if name in signals}
+    scores: Floats = np.fromiter(weights.values(), np.float32) @ np.array([*map(signals.get, weights)], np.float32)
+    return scores
+
+
+def _best_first(scores: Floats, among: Flags) -> list[int]:
+    order = np.argsort(-scores, kind="stable")
+    return list(order[among[order]].tolist())
+
+
+def _reranker_signals(logits: dict[int, float], candidates: Candidates, search_index: SearchIndex) -> Signals:
+    """A candidate that the reranker did not read counts as the worst of those that it did."""
+    read = list(logits)
+    # The model was trained on web passages and gives most chat a low logit, so small differences there count most.
+    found = np.log(np.array(list(logits.values()), np.float32).clip(LOWEST_LOGIT + 1) - LOWEST_LOGIT)
+    worst = found.min() if read else 0
+    own = np.full(len(candidates.places), worst, np.float32)
+    own[read] = found
+
+    sessions = search_index.transcript.session[candidates.places]
+    in_session, distance = sessions[:, None] == sessions[read], candidates.places[:, None] - candidates.places[read]
+    replied_to = candidates.replies_to[:, None] == candidates.places[read]
+
+    def best(among: Flags) -> Floats:
+        return np.array(np.where(in_session & among, found, worst).max(axis=1, initial=worst))
+
+    return {
+        "reranker": own,
+        "reranker_nearby": best(np.abs(distance) <= MAX_NEIGHBOUR_DISTANCE),
+        "reranker_session": best(in_session),
+        "reranker_question": best(replied_to & candidates.signals["is_question"][read]),
+    }
+
+
+def _related_by_models(query: Query, signals: Signals, similarity: Floats, fitting: Flags, size: int) -> Flags:
+    """Signs that are each too weak may add up to a query that memory has something on. Its best candidates then count.
+
+    The factors are a logistic regression's, rounded, over the related and unrelated queries of benchmarks/ranking.py.
+    """
+    reranker, similarity, passage = 2 * signals["reranker"], 9 * similarity, 3 * signals["passage"]
+    by_chance = 0.85 * log(max(size, 150))  # in a smaller memory, `chance_cosine` is lenient enough
+    total = reranker.max() + similarity.max() + passage.max() + query.about_user - by_chance
+    own = reranker + similarity
+    found: Flags = (fitting | (own >= own.max() - MAX_EVIDENCE_GAP)) & (total > MIN_EVIDENCE)
+    return found

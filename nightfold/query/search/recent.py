@@ -7,11 +7,11 @@ import numpy as np
 
 from nightfold.encoder import Encoder
 from nightfold.query.recent import Said
-from nightfold.query.search.meaning import BEARING, Meanings, situations
+from nightfold.query.search.meaning import Meanings
 from nightfold.query.search.terms import Floats, terms, unit, vectors
 
-MOST_ENCODED = 24  # the most promising sentences; encoding is what takes time
-MIN_SCORE = 0.35
+MAX_ENCODED = 24  # the most promising sentences; encoding is what takes time
+MIN_SCORE, STATIC_WEIGHT = 0.35, 0.4
 PERSONAL, VITAL = 0.12, 0.05  # added to the score of what users say of themselves, and of their health
 
 
@@ -24,11 +24,10 @@ def bearing_on(request: str, said: Sequence[Said], encoder: Encoder) -> list[Sai
     """Best first, and of equals the newest. The request itself may have been logged already, and is left out."""
     if not (said := [(message, sentence) for message, sentence in said if sentence.text not in request]):
         return []
-    texts, situation = [sentence.text for _, sentence in said], situations(request)[0]
+    texts = [sentence.text for _, sentence in said]
     priors = np.array([PERSONAL * sentence.personal + VITAL * sentence.vital for _, sentence in said])
-    promise = np.array([_static_vector(text) for text in texts]) @ _static_vector(request) + priors
-    promise += [2 * BEARING if situations(text)[1] & situation else 0 for text in texts]
-    chosen = np.sort(np.argsort(-promise, kind="stable")[:MOST_ENCODED])
-    nearness = Meanings([texts[n] for n in chosen], encoder).compare(Meanings([request], encoder))[1]
-    scores = nearness + priors[chosen]
+    static_cosines = np.array([_static_vector(text) for text in texts]) @ _static_vector(request)
+    chosen = np.sort(np.argsort(-(static_cosines + priors), kind="stable")[:MAX_ENCODED])
+    similarity = Meanings.of([texts[n] for n in chosen], encoder).compare(Meanings.of([request], encoder)).similarity
+    scores = similarity + STATIC_WEIGHT * static_cosines[chosen] + priors[chosen]
     return [said[chosen[n]] for n in np.argsort(-scores, kind="stable") if scores[n] > MIN_SCORE]

@@ -14,40 +14,45 @@ from nightfold.reconcile.people import Entity, People, canonical
 
 _POSSESSED = re.compile(r"(\w+)['’]s (?=(\w+))")
 _GROUPS: dict[str, list[str]] = {stem(word): relations for word, relations in LISTS["groups"].items()}
-_TIES = {"partner": ("married", "dating", "engaged")}
+_LINKING_WORDS = {"partner": ("married", "dating", "engaged")}
 
 
 @dataclass
-class Meant:
+class Referents:
     names: dict[str, list[str]] = field(default_factory=dict)  # the first names that each term stands for
     subjects: list[str] = field(default_factory=list)  # those asked about: the husband, and not the sister
-    bridges: list[int] = field(default_factory=list)  # the facts that lead from one to the other
+    linking_facts: list[int] = field(default_factory=list)  # those that lead from the sister to the husband
 
 
 class Relatives:
     def __init__(self, people: People, fact_index: FactIndex) -> None:
-        self._shelf = fact_index
+        self._fact_index = fact_index
         self._called: dict[str, list[Entity]] = defaultdict(list)
         self._related: dict[str, list[Entity]] = defaultdict(list)
         for entity in people.named:
             for first in dict.fromkeys(word for name in entity.names for word in terms(name)[:1]):
                 self._called[first].append(entity)
+        self._described = {name: f"my {e.said[-1]} {e.name}" for e in people.named if e.said for name in e.names}
         for entity in people.entities:
             for relation in entity.relations:
                 self._related[relation].append(entity)
 
-    def meant(self, text: str) -> Meant:
+    def described(self, name: str) -> str | None:
+        """As in "my sister Ana". None for somebody whose relation is unknown."""
+        return self._described.get(name)
+
+    def referents(self, text: str) -> Referents:
         owners = {"".join(words(owned)): "".join(words(owner)) for owner, owned in _POSSESSED.findall(text)}
-        meant, asked = Meant(), dict[str, list[Entity]]()
+        found, asked = Referents(), dict[str, list[Entity]]()
         for term in terms(text) if self._called or self._related else ():
             relation, owner = canonical(term), owners.get(term)
             kinship = RELATIONS.get(relation)
             if owner and kinship:
                 known = asked.pop(owner, [])
                 chains = dict.fromkeys(f"{canonical(word)}'s {relation}" for word in [owner, *_known_as(known)])
-                tied = dict(self._tied(known, relation))
-                entities = [entity for chain in chains for entity in self._related.get(chain, [])] or [*tied.values()]
-                meant.bridges += tied
+                linked = dict(self._linked(known, relation))
+                entities = [entity for chain in chains for entity in self._related.get(chain, [])] or [*linked.values()]
+                found.linking_facts += linked
             elif kinship and kinship.many:
                 entities = []
             elif kinship and kinship.one:
@@ -56,21 +61,21 @@ class Relatives:
                 entities = [entity for name in _relations(term) for entity in self._related.get(name, [])]
                 entities = entities or self._called.get(term, [])
             asked[term] = entities
-            meant.names[term] = [word for entity in entities for word in terms(entity.name)[:1]]
+            found.names[term] = [word for entity in entities for word in terms(entity.name)[:1]]
             if owner and kinship and entities:
-                meant.names[owner] = meant.names[term]  # the two words together are one name
-        meant.subjects = [entity.name for entities in asked.values() for entity in entities]
-        return meant
+                found.names[owner] = found.names[term]  # the two words together are one name
+        found.subjects = [entity.name for entities in asked.values() for entity in entities]
+        return found
 
-    def _tied(self, owners: list[Entity], relation: str) -> Iterator[tuple[int, Entity]]:
+    def _linked(self, owners: list[Entity], relation: str) -> Iterator[tuple[int, Entity]]:
         """Current facts that name an owner, the relation and one other person, each with that person."""
-        fact_index = self._shelf
+        fact_index = self._fact_index
 
         def holding(said: Iterable[str]) -> set[int]:
             return {entry for word in said for entry in fact_index.postings.holding(word)}
 
         of_owner = holding(word for said in _known_as(owners) for word in terms(said)[:1])
-        for n in sorted(of_owner & holding(RELATIONS[relation].words + _TIES.get(relation, ()))):
+        for n in sorted(of_owner & holding(RELATIONS[relation].words + _LINKING_WORDS.get(relation, ()))):
             if n < len(fact_index.facts) and fact_index.current[n]:
                 named = (entity for term in terms(fact_index.facts[n].text) for entity in self._called.get(term, []))
                 others = {entity.slug: entity for entity in named if not entity.org and entity not in owners}

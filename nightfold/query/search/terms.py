@@ -15,22 +15,23 @@ from nightfold.language.phrases import UNSPACED, words
 from nightfold.language.vocabulary import STOP_WORDS, bundled
 
 WIDTH = 256
-LONGEST_TERM = 40
+MAX_TERM_CHARS = 40
 LISTS = tomllib.loads(bundled("search.toml"))
 
 Floats = NDArray[np.float32]
 Numbers = NDArray[np.int64]
+Flags = NDArray[np.bool_]
 
 _SKIPPED = STOP_WORDS - {"won"}
 _WONT = re.compile(r"\b[Ww]on['’]t\b")
-_RUN = re.compile(f"[{UNSPACED}]{{2,}}")
+_UNSPACED_RUN = re.compile(f"[{UNSPACED}]{{2,}}")
 
 
 def terms(text: str) -> list[str]:
     """Words that carry meaning. Scripts without spaces give each character, and each pair of neighbours."""
-    found = [word[:LONGEST_TERM] for word in words(_WONT.sub("", text)) if word not in _SKIPPED]
+    found = [word[:MAX_TERM_CHARS] for word in words(_WONT.sub("", text)) if word not in _SKIPPED]
     if not text.isascii():
-        found += [one + other for run in _RUN.findall(text) for one, other in pairwise(words(run))]
+        found += [one + other for run in _UNSPACED_RUN.findall(text) for one, other in pairwise(words(run))]
     return found
 
 

@@ -3,16 +3,15 @@
 from collections import defaultdict
 
 import numpy as np
-from numpy.typing import NDArray
 
 from nightfold.language.vocabulary import CHATTER
 from nightfold.query.search.corpus import Corpus
 from nightfold.query.search.postings import ORDINARY_LENGTH
-from nightfold.query.search.terms import Floats, Numbers, terms
+from nightfold.query.search.terms import Flags, Floats, Numbers, terms
 from nightfold.reconcile.episodes import REACH
 
 BEFORE, AFTER = 6, 4  # messages around one that are its window; a subject is named first and told of afterwards
-COMMON = 0.01  # the share of messages that a common word is in
+MAX_RARE_SHARE = 0.01  # of messages that a rare word is in
 OFFSETS = np.arange(-BEFORE, AFTER + 1)
 
 
@@ -32,7 +31,7 @@ class Transcript:
         self.speaker[self.blank] = len(corpus.speakers)
         self.last_day = int(self.day.max())
 
-        def changes(name: str, by: float = 0) -> NDArray[np.bool_]:
+        def changes(name: str, by: float = 0) -> Flags:
             return np.abs(np.diff(self.column[name], prepend=-np.inf)) > by
 
         self._exchange = (changes("conversation") | changes("at", REACH.total_seconds())).cumsum()
@@ -41,22 +40,25 @@ class Transcript:
         self.length = _damped(np.append(postings.counts[order], 0), ORDINARY_LENGTH)
 
         by_time = np.argsort(table["at"], kind="stable")
+        self.recency = np.append(
+            np.argsort(by_time)[order] / max(1, self.blank), 0
+        )  # from 0 for the first message to 1
         earliest = np.minimum.reduceat(np.argsort(by_time)[postings.documents], postings.starts[:-1])
         # What brings new words into a memory tends to be news.
         self.novelty = _damped(np.bincount(self.places[by_time[earliest]], minlength=self.blank + 1), 12)
 
         frequencies = np.diff(postings.starts)
-        telling = frequencies <= max(5, self.blank * COMMON)
-        telling[[postings.numbers[term] for term in CHATTER if term in postings.numbers]] = False
-        self.stock = np.ones(self.blank + 1, bool)  # nothing but small talk and this memory's commonest words
-        self.stock[self.places[postings.documents[telling.repeat(frequencies)]]] = False
+        rare = frequencies <= max(5, self.blank * MAX_RARE_SHARE)
+        rare[[postings.numbers[term] for term in CHATTER if term in postings.numbers]] = False
+        self.small_talk = np.ones(self.blank + 1, bool)  # it has only chatter and this memory's common words
+        self.small_talk[self.places[postings.documents[rare.repeat(frequencies)]]] = False
 
         self.roles = np.array([role for role, _ in corpus.speakers] + [""])
-        self.spoken = np.bincount(self.speaker)
-        self.called: dict[str, list[int]] = defaultdict(list)  # speakers, by each word of their names
+        self.message_counts = np.bincount(self.speaker)
+        self.speakers_called: dict[str, list[int]] = defaultdict(list)  # speakers, by each word of their names
         for (_, name), speaker in corpus.speakers.items():
             for term in terms(name):
-                self.called[term].append(speaker)
+                self.speakers_called[term].append(speaker)
 
     def place(self, key: str) -> int:
         return int(self.places[self.corpus.rows.get(key, -1)])
