@@ -109,7 +109,7 @@ def reads(bench: Bench) -> Iterator[str]:
     for home, user, queries in sizes:
         with home.user(user).store() as store:
             yield f"a user with {store.count_messages():,} messages"
-        for name, seconds in (table := dict(_table(home, user, queries))).items():
+        for name, seconds in _table(home, user, queries):
             yield f"  {name:13}" + "".join(f"{read:>9} {taken * 1000:6.1f} ms" for read, taken in seconds.items())
         yield f"  add, in Python {_add(home, user, queries) * 1000:.1f} ms"
         with closing(Memory(user, home)) as memory:
