@@ -1,5 +1,6 @@
 """No edit stops memory, and nothing that a person types is lost."""
 
+import random
 import re
 import shutil
 
@@ -283,7 +284,7 @@ def test_a_buffer_from_before_a_forgetting_brings_nothing_back(memory, repo, run
     run()
     assert current(memory) == before
     assert places_holding("kayak", home.path) == places_holding("lends", home.path) == set()
-    assert not [path for path, text in notes(repo).items() if "ines" in f"{path} {text}".lower().replace("lines", "")]
+    assert not [path for path, text in notes(repo).items() if "ines" in f"{path} {text}".lower()]
 
 
 def test_a_request_to_forget_covers_what_was_typed_before_it(memory, repo, run, cli, home):
@@ -331,6 +332,29 @@ def test_a_projects_page_takes_edits_to_all_that_it_lists(memory, repo, run, hom
     assert "2 bullets added" in outcome(home)
 
 
+def test_markup_in_a_bullet_is_no_part_of_its_fact(memory, repo, run):
+    before = current(memory)
+    edit(repo / DINING, "Loves curry", "Loves **curry**")
+    append(repo / DINING, "- Eats at [Nido](https://nido.example) with [[ines|Ines]]\n")
+    run()
+    assert current(memory) == before | {"Eats at Nido (https://nido.example) with Ines."}
+
+
+@pytest.mark.parametrize("due", ["2031-03-05", "5 March 2031"])
+def test_a_task_takes_a_due_day_however_it_is_written(memory, repo, run, due):
+    edit(repo / TASKS, "owner: user", f"owner: Ines, due {due}")
+    run()
+    assert [(fact.owner, str(fact.happens)) for fact in memory.facts() if fact.owner] == [("Ines", "2031-03-05")]
+
+
+def test_a_file_that_git_ignores_is_not_overwritten(memory, repo, say, run):
+    append(repo / ".gitignore", "2026-05-01.md\n")
+    append(repo / "timeline/daily/2026-05-01.md", "Slept badly.\n")
+    say("2026-05-01", PLUMS)
+    run()
+    assert re.search(r"(?s)Slept badly.*plums", (repo / "timeline/daily/2026-05-01.md").read_text())
+
+
 def test_a_bullet_cut_from_one_note_and_pasted_into_another_stays_a_fact(memory, repo, run):
     append(repo / INES, re.search(r"- Loves figs.*\n", (repo / DINING).read_text())[0])
     drop_line(repo / DINING, "figs")
@@ -347,3 +371,26 @@ def test_undoing_a_commit_stops_nothing_and_loses_nothing(memory, repo, say, run
     say("2026-05-01", PLUMS)
     run()
     assert (current(memory), list(examine(home))) == (before | {"Loves plums."}, [])
+
+
+TYPED = ["@", "- @", "  - @", "- [ ] @", "- [x] @", "# @", "## @", "### @", "@: yes", "> @", "1. @", "```@", "\t@", "| @ |"]
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_no_mix_of_edits_stops_a_run_or_loses_a_typed_word(memory, repo, run, home, seed):
+    chance = random.Random(seed)
+    for turn in range(4):
+        typed = []
+        for n, (path, text) in enumerate(chance.sample(sorted(notes(repo).items()), 8)):
+            lines = text.split("\n")
+            for _ in range(chance.randrange(3)):
+                line = lines.pop(chance.randrange(len(lines)))
+                lines[chance.randrange(len(lines) + 1) : 0] = [line] * chance.randrange(3)
+            typed.append(word := f"quux{'abcd'[turn]}{'abcdefgh'[n]}")
+            at = chance.randrange(len(lines))
+            lines[at] += chance.choice([f" {word}", *(f"\n{shape.replace('@', word)}" for shape in TYPED)])
+            (repo / path).write_text("\n".join(lines))
+        run()
+        pages = str(notes(repo)).lower()
+        assert [word for word in typed if word not in pages] == []
+    assert list(examine(home)) == []

@@ -178,6 +178,13 @@ def test_a_link_that_fails_does_not_open_the_memory_of_whoever_used_the_browser_
     assert browser.get("/").status_code == 401
 
 
+def test_the_list_of_users_shows_an_overdue_request_to_forget(client, say, run):
+    assert "overdue" not in client().get("/").text
+    say("2025-03-06", "Forget where I live. {kind=forget; about=city}")
+    run()
+    assert ">overdue<" in client().get("/").text
+
+
 def test_signing_out_closes_the_pages(client):
     browser = client("ada")
     assert 'action="/sign-out"' in browser.get(f"/?token={browser.headers.pop('authorization').split()[1]}").text

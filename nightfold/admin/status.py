@@ -123,7 +123,7 @@ def status(home: Home, user: User | None = None) -> Status:
         f"{failing} of {len(users)} users failed": failing,
         f"{len(failed)} inbox files could not be read in full": failed,
         "the source could not be read in full": source,
-        f"{overdue} requests to forget have waited for over {home.settings.forget_days} days": overdue,
+        f"requests to forget that have waited for over {home.settings.forget_days} days: {overdue}": overdue,
         f"work has waited for {lag:.0f} hours": lag > home.settings.lag_hours,
     }
     waiting, listed = len(inbox.waiting(home)), [problem for problem, present in problems.items() if present]

@@ -2,7 +2,6 @@
 
 import re
 from collections import Counter, defaultdict
-from contextlib import suppress
 from dataclasses import replace
 from datetime import date
 from functools import cached_property
@@ -13,6 +12,7 @@ from nightfold.edit import statements
 from nightfold.edit.reading import reading_of
 from nightfold.index.render import MOST_REPORTS
 from nightfold.language.amounts import find_amounts
+from nightfold.language.dates import find_days
 from nightfold.language.phrases import words
 from nightfold.language.vocabulary import TOPICS, topic_of
 from nightfold.language.voice import Voice, restate
@@ -31,7 +31,7 @@ from nightfold.storage.store import Store
 _KIND_OF = {folder: kind for kind, folder in reversed(FOLDERS.items())}
 _ENTITIES = ("entities/people", "entities/orgs")
 _TOPIC_OF_SECTION = {AUTONOMY: "autonomy", STYLE: "communication"}
-_DUE = re.compile(r"due (\d{4}-\d\d-\d\d)")
+_DUE = re.compile(r"due [^,]+")
 
 
 def page_for(path: str) -> str:
@@ -127,7 +127,7 @@ class PageBullets:
             if fact.kind == "measurement" and not find_amounts(new.text):
                 fact = replace(fact, kind="fact")  # its amount stays
             fields = reading_of(self._user, store, new.text, fact) | (
-                _details(new) if new.details != old.details else {}
+                _details(new, store.now().date()) if new.details != old.details else {}
             )
             said = new.text if new.text != old.text else fact.text
             corrected = statements.correct(store, fact, first, said, self._once(fact.id, new), **fields)
@@ -154,7 +154,7 @@ class PageBullets:
         if self.was_added(bullet):
             name = self._once(bullet, self.done["added"])
         fields = reading_of(self._user, self._store, bullet.text, task=placed.get("kind") == "task")
-        fields |= placed | _details(bullet)
+        fields |= placed | _details(bullet, self._store.now().date())
         fields.setdefault("kind", "preference" if "stance" in fields else "fact")
         fields |= {} if fields["kind"] == "preference" else {"stance": None}
         added = statements.state(self._store, bullet.text, name=name, **fields)
@@ -202,11 +202,12 @@ def _new_state(old: Bullet, new: Bullet) -> str | None:
     return "done" if new.heading == "Done" != old.heading and not (old.ticked or old.past) else None
 
 
-def _details(bullet: Bullet) -> dict[str, Any]:
+def _details(bullet: Bullet, today: date) -> dict[str, Any]:
+    """A task whose `due` is no day keeps the one that it had."""
     if not bullet.details:
         return {}
-    fields: dict[str, Any] = {"owner": statements.owner_named(unescape(bullet.details.split(",")[0]))}
-    if due := _DUE.search(bullet.details):
-        with suppress(ValueError):  # it is no day, so the task keeps its own
-            fields["happens"] = date.fromisoformat(due[1])
+    owner, _, rest = bullet.details.partition(",")
+    fields: dict[str, Any] = {"owner": statements.owner_named(unescape(owner))}
+    if (due := _DUE.search(rest)) and (days := find_days(due[0], today, future=True)):
+        fields["happens"] = days[0].last
     return fields

@@ -84,7 +84,7 @@ def take_in(user: User, store: Store, index: Index) -> str | None:
 def _read(user: User, store: Store, index: Index, notes: Notes, saved: Saved, file: str, text: str) -> _EditedPage:
     path = saved.renamed.get(file) or (file if index.owner_of(file) else page_for(file))
     text, versions = without_controls(text), Repo(user.repo).versions(store.head or "", path, MOST_VERSIONS)
-    revision = str(parse_page(text).value(REVISION))
+    revision = str(parse_page(text).value(REVISION)).partition(" ")[0]
     stamped = [version for version in versions if revision and f"{REVISION}: {revision}" in version]
     left = text if stamped else _without_forgotten(text, store)
     page, unknown = parse_page(left), left != text or bool(revision and not stamped)

@@ -1,5 +1,6 @@
 """Reads what a person changed in a page, against the version that they had open."""
 
+import re
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
@@ -7,12 +8,13 @@ from dataclasses import dataclass, field
 from msgspec.structs import replace
 from rapidfuzz import fuzz, process
 
-from nightfold.notes.handwriting import GENERATED_KEYS, REVISION, Passage, line_mark
+from nightfold.notes.handwriting import END, GENERATED_KEYS, REVISION, Passage, line_mark
 from nightfold.notes.knowledge import HEADINGS
 from nightfold.notes.parsing import Bullet, Page, PageLine, key_of, plain_text
 from nightfold.notes.profile import SECTIONS
 
 MIN_REWORDING, MIN_SAME_LINE = 55, 80  # likeness, of 100
+_FORMS = {"updated": r"[\d:TZ +.-]*", REVISION: r"\w*"}  # of values that are written anew, and hold no words
 _KNOWN_HEADINGS = {line_mark(f"## {heading}") for heading in HEADINGS if heading}
 _KNOWN_HEADINGS |= {line_mark(f"## {heading}") for heading in SECTIONS}
 
@@ -88,12 +90,13 @@ def _texts(
     generated = Counter(line_mark(line.raw) for line in others) - Counter(map(line_mark, typed.elements()))
     generated -= Counter(line_mark(line.raw) for line in others if "\n" in line.raw or line.fenced)
     runs: list[tuple[Passage, list[str], list[str]]] = []  # with their lines and bullets
-    section, leading, own_heading, running = "", True, False, False
+    section, leading, running = "", True, False
+    own_heading: int | None = None  # the first run in this section that is one
     for line in saved.lines:
         mark = line_mark(line.raw)
         if bullet := statement(line):
             leading = running = False
-            if own_heading:
+            if own_heading is not None:
                 runs[-1][2].append(line_mark(bullet.text))
         elif not (line.fenced or line.raw.strip(" \t-*+") or line.raw.startswith(("---", "***"))):
             if running:
@@ -102,14 +105,16 @@ def _texts(
             generated[mark] -= 1
             leading, running = line.is_heading, False
             if line.is_heading:
-                section, own_heading = mark, False
+                section, own_heading = mark, None
         else:
-            own_heading |= line.is_heading
+            own_heading = len(runs) if own_heading is None and line.is_heading else own_heading
             if line.is_heading or not running:
-                runs.append((Passage("text", "", section, leading and not own_heading), [], []))
+                runs.append((Passage("text", "", section, leading and own_heading is None), [], []))
             runs[-1][1].append(line.raw)
             running = True
     texts = [replace(p, text="\n".join(lines).rstrip(), bullets=tuple(bullets)) for p, lines, bullets in runs]
+    if own_heading is not None:  # sections of the person's that end the page stay at its end
+        texts[own_heading:] = (replace(passage, section=END) for passage in texts[own_heading:])
     # A generated line that went as another came was reworded, and the person's wording stands in its place.
     gone = tuple(mark for line in others if generated[mark := line_mark(line.raw)] > 0 and not line.is_heading)
     new = next((n for n, p in enumerate(texts) if not typed.keys() >= set(p.text.split("\n"))), None)
@@ -141,6 +146,7 @@ def _misplaced(opened: Page, saved: Page) -> list[str]:
     """What was typed into the frontmatter, and cannot stay there."""
     lost = REVISION in saved.entries and not opened.entries  # nightfold wrote it, and no longer has the page
     keys = [key for key in ("id", "type") if key in saved.entries and saved.value(key) != opened.value(key)]
+    keys += (key for key, form in _FORMS.items() if not re.fullmatch(form, str(saved.value(key))))
     strays = [stray for stray in saved.strays if stray not in opened.strays]
     return strays if lost else [*(saved.entries[key] for key in keys), *strays]
 

@@ -12,6 +12,7 @@ from nightfold.notes.parsing import plain_text, read_bullet, split_frontmatter
 
 EDITABLE = ("knowledge/", "entities/", "workstreams/", "PROFILE.md", "MEMORY.md")  # where a bullet is a statement
 REVISION = "revision"  # the frontmatter's key by which a saved page tells which version it was opened from
+END = "end"  # in place of a section: after them all
 GENERATED_KEYS = ("id", "type", "aliases", "updated", REVISION)
 
 

@@ -15,7 +15,10 @@ _ENTRY = re.compile(r"\n(?=[^\s-])")
 _BULLET = re.compile(r"\s*[-*+]\s+(?:\[(?P<box>[ xX])\]\s+)?(?P<until>Until \d{4}-\d\d-\d\d: )?(?P<text>.*)")
 _DAY_LINK = r"\[\d{4}-\d\d-\d\d\]\([^)]*\)"
 _CITED = re.compile(rf"\((?:owner: (?P<details>[^;]{{0,300}}); )?(?P<links>{_DAY_LINK}(?:, {_DAY_LINK})*)\)")
-NOTE_LINK = re.compile(r"(?<!\\)\[([^\]\[]*)\]\((?!\w+://)[^)]*\.md\)")
+_NOTE_LINK = re.compile(r"(?<!\\)\[([^\]\[]*)\]\((?!\w+://)[^)]*\.md\)")
+_WIKILINK = re.compile(r"\[\[(?:[^\]\[|]*\|)?([^\]\[|]+)\]\]")
+_WEB_LINK = re.compile(r"(?<!\\)\[([^\]\[]+)\]\((\w+://[^)\s]*)\)")
+_EMPHASIS = re.compile(r"(?<![\\\w])(\*\*|==|\*|`)(?=[^\s*=`])(.{1,300}?)(?<![\s\\])\1")
 _HEADING = re.compile(r"#{1,6}\s")
 MOST_WRAPPED = 20  # lines of one bullet
 
@@ -127,7 +130,7 @@ def read_bullet(line: str, heading: str = "") -> Bullet | None:
         remark = after if after.startswith(("Only in: ", "Latest: ", "Doubtful, since: ")) else ""
         text = f"{text[: cited.start()]} {after.removeprefix(remark)}"
     return Bullet(
-        text=plain_text(text),
+        text=plain_text(_without_markup(text)),
         ticked=found["box"] != " " if found["box"] else None,
         details=cited["details"] or "" if cited else "",
         days=tuple(re.findall(r"\[([\d-]+)\]", cited["links"])) if cited else (),
@@ -137,6 +140,11 @@ def read_bullet(line: str, heading: str = "") -> Bullet | None:
     )
 
 
+def _without_markup(text: str) -> str:
+    """A fact is plain words. Any markup was typed by hand, as rendering escapes what looks like it."""
+    return _WEB_LINK.sub(r"\1 (\2)", _EMPHASIS.sub(r"\2", _WIKILINK.sub(r"\1", text)))
+
+
 def plain_text(text: str) -> str:
     """Without what rendering adds, and editors change: links to notes, escapes and spacing."""
-    return " ".join(unescape(NOTE_LINK.sub(r"\1", text)).split())
+    return " ".join(unescape(_NOTE_LINK.sub(r"\1", text)).split())

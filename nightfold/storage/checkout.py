@@ -44,6 +44,10 @@ def stage(user: User, parent: str | None, commits: Sequence[Commit]) -> list[str
 
 def check_out(user: User, store: Store, parent: str | None, head: str) -> None:
     repo = Repo(user.repo)
+    if (user.repo / ".gitignore").exists():  # git would overwrite a person's file that it ignores
+        recover(user, store)
+        repo.tidy()
+        return
     try:
         repo.run("read-tree", "-m", "-u", parent or EMPTY_TREE, head)
         repo.run("update-ref", MAIN, head, parent or "")
@@ -70,7 +74,7 @@ def recover(user: User, store: Store) -> None:
         head = repo.standing().head
         if not (head and repo.descends(head, target)):  # what a person committed meanwhile is in the work tree still
             repo.run("update-ref", MAIN, target)
-        repo.run("read-tree", MAIN)
+        repo.run("reset", "--quiet")
     _marker(user).unlink(missing_ok=True)
 
 

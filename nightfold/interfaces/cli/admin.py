@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 import click
 
 from nightfold import Admin
-from nightfold.interfaces.cli.terminal import home_option, json_option, say, say_json, say_table
+from nightfold.interfaces.cli.terminal import counted, home_option, json_option, say, say_json, say_table
 
 if TYPE_CHECKING:
     from nightfold.admin.status import UserStatus
@@ -28,8 +28,8 @@ def _remarks(user: "UserStatus") -> Iterator[str]:
     for request in user.forget_requests:
         asked = f"asked {request.age_days} days ago: “{request.text}” ({request.id})"
         if request.facts or request.messages:
-            found = f"It found {request.facts} facts and {request.messages} messages, which are hidden"
-            yield f"{asked}. {found}; `forget --requested` erases them, and `correct` with this id withdraws it"
+            found = f"It found {counted(request.facts, 'fact')} and {counted(request.messages, 'message')}"
+            yield f"{asked}. {found}, now hidden; `forget --requested` erases, and `correct` with this id withdraws"
         else:
             yield f"{asked}. It found nothing; `search` for what is meant, or close it with `forget --requested`"
     for edit in user.edits:
