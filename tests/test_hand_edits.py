@@ -373,7 +373,22 @@ def test_undoing_a_commit_stops_nothing_and_loses_nothing(memory, repo, say, run
     assert (current(memory), list(examine(home))) == (before | {"Loves plums."}, [])
 
 
-TYPED = ["@", "- @", "  - @", "- [ ] @", "- [x] @", "# @", "## @", "### @", "@: yes", "> @", "1. @", "```@", "\t@", "| @ |"]
+TYPED = [
+    "@",
+    "- @",
+    "  - @",
+    "- [ ] @",
+    "- [x] @",
+    "# @",
+    "## @",
+    "### @",
+    "@: yes",
+    "> @",
+    "1. @",
+    "```@",
+    "\t@",
+    "| @ |",
+]
 
 
 @pytest.mark.parametrize("seed", range(3))

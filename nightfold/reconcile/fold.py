@@ -244,7 +244,11 @@ def _fact(thread: _Thread, people: People, today: date, withheld: dict[str, With
     state: State | None = None
     if first.kind == "task" and status in ("current", "done"):
         state = "done" if status == "done" else "in progress" if any(o.started for o in latest) else "pending"
-    news = closers if status in ("done", "ended") else [o for o in latest if o.started and o is not first and o.id not in withheld]
+    news = (
+        closers
+        if status in ("done", "ended")
+        else [o for o in latest if o.started and o is not first and o.id not in withheld]
+    )
     entity, attribute = people.of(first), ATTRIBUTES.get(first.topic)
     return Fact(
         id=first.id,
