@@ -117,4 +117,4 @@ def reads(bench: Bench) -> Iterator[str]:
         yield f"  Python, search with rerank=False {fast * 1000:.1f} ms"
         if bench.mem0 and home is small:
             theirs = bench.peer(chat)["search"]
-            yield f"  mem0 searches in {theirs * 1000:.1f} ms, embedder aside; rerank=False is {theirs / fast:.1f}x as fast"
+            yield f"  mem0 searches in {theirs * 1000:.1f} ms, embedder aside: {theirs / fast:.1f}x rerank=False"
