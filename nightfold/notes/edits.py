@@ -145,7 +145,7 @@ def _with_kept(texts: Sequence[Passage], opened: Page, kept: Sequence[Passage]) 
 def _misplaced(opened: Page, saved: Page) -> list[str]:
     """What was typed into the frontmatter, and cannot stay there."""
     lost = REVISION in saved.entries and not opened.entries  # nightfold wrote it, and no longer has the page
-    keys = [key for key in ("id", "type") if key in saved.entries and saved.value(key) != opened.value(key)]
+    keys: list[str] = [key for key in ("id", "type") if key in saved.entries and saved.value(key) != opened.value(key)]
     keys += (key for key, form in _FORMS.items() if not re.fullmatch(form, str(saved.value(key))))
     strays = [stray for stray in saved.strays if stray not in opened.strays]
     return strays if lost else [*(saved.entries[key] for key in keys), *strays]
