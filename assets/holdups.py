@@ -6,7 +6,7 @@ from typing import Any
 
 import dagster as dg
 
-from nightfold.consolidate.run import Report
+from nightfold.consolidate.run import RunReport
 from nightfold.consolidate.scope import Work
 from nightfold.storage.home import Home
 from nightfold.storage.pending import Failure
@@ -77,7 +77,7 @@ def unreadable_failure(logs: Sequence[tuple[str, str]], *, repeated: bool = Fals
     return dg.Failure(describe_unreadable(logs), {REPEATED: repeated}, allow_retries=False)
 
 
-def raise_if_held(context: dg.OpExecutionContext, home: Home, left: Work, report: Report) -> None:
+def raise_if_held(context: dg.OpExecutionContext, home: Home, left: Work, report: RunReport) -> None:
     """Dagster shows a day as failed only when a failed run has left it open."""
     if halted := report.halted or (home.pending.halted() if left else None):
         raise dg.Failure(halted, {REPEATED: not report.halted}, allow_retries=False)

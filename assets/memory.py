@@ -9,7 +9,7 @@ from nightfold.assets import checks
 from nightfold.assets.figures import materializations, report_days
 from nightfold.assets.holdups import raise_if_held
 from nightfold.assets.users import fold_users, plan_commits, total_of
-from nightfold.consolidate.run import Report
+from nightfold.consolidate.run import RunReport
 from nightfold.pipelines.deployment import COMMITTED, Deployment
 from nightfold.pipelines.requests import scope_of
 from nightfold.resources import EngineResource, HomeResource, LedgerResource
@@ -63,7 +63,7 @@ def memory_assets(deployment: Deployment) -> dg.AssetsDefinition:
     )
     def nightfold_report_memory(
         context: dg.AssetExecutionContext,
-        reports: list[Report],
+        reports: list[RunReport],
         nightfold_home: HomeResource,
         nightfold_engine: EngineResource,
         nightfold_ledger: LedgerResource,

@@ -8,7 +8,7 @@ import dagster as dg
 from nightfold.assets.figures import report_days
 from nightfold.assets.holdups import raise_if_held
 from nightfold.assets.users import commits_follow, observe_users, plan_observing, total_of, unobserved
-from nightfold.consolidate.run import Report
+from nightfold.consolidate.run import RunReport
 from nightfold.pipelines.deployment import Deployment
 from nightfold.pipelines.requests import scope_of
 from nightfold.resources import EngineResource, HomeResource, LedgerResource
@@ -21,7 +21,7 @@ def observations_asset(deployment: Deployment) -> dg.AssetsDefinition:
     )
     def nightfold_report_observations(
         context: dg.AssetExecutionContext,
-        reports: list[Report],
+        reports: list[RunReport],
         nightfold_home: HomeResource,
         nightfold_engine: EngineResource,
         nightfold_ledger: LedgerResource,

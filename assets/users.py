@@ -6,7 +6,7 @@ from typing import Any
 
 import dagster as dg
 
-from nightfold.consolidate.run import Report, consolidate, observe_only
+from nightfold.consolidate.run import RunReport, consolidate, observe_only
 from nightfold.consolidate.scope import Work, count_shards, share_out
 from nightfold.pipelines.deployment import STEP_OUTPUTS
 from nightfold.pipelines.requests import scope_of
@@ -15,7 +15,7 @@ from nightfold.storage.home import Home
 
 AFTER = {"after": dg.In(dg.Nothing)}
 SHARDS = dg.DynamicOut(dict, io_manager_key=STEP_OUTPUTS)
-REPORT = dg.Out(Report, io_manager_key=STEP_OUTPUTS)
+REPORT = dg.Out(RunReport, io_manager_key=STEP_OUTPUTS)
 IF_KILLED = dg.RetryPolicy(max_retries=2)  # a user's own failure never raises
 
 
@@ -33,7 +33,7 @@ def unobserved(context: dg.OpExecutionContext, home: Home) -> Work:
     return home.pending.unobserved(uncommitted(context, home))
 
 
-def commit(context: dg.OpExecutionContext, home: Home, engine: EngineResource, work: Work) -> Report:
+def commit(context: dg.OpExecutionContext, home: Home, engine: EngineResource, work: Work) -> RunReport:
     scope = scope_of(context.run)
     # Before the days that it was given may lie a backlog, which only a person lets through.
     first = min((days[0] for days in work.values()), default=date.min) if scope.unattended else scope.first
@@ -41,7 +41,7 @@ def commit(context: dg.OpExecutionContext, home: Home, engine: EngineResource, w
         return consolidate(home, engine.load(scope.unattended), work, context.run_id, first, scope.last)
 
 
-def observe(context: dg.OpExecutionContext, home: Home, engine: EngineResource, work: Work) -> Report:
+def observe(context: dg.OpExecutionContext, home: Home, engine: EngineResource, work: Work) -> RunReport:
     loaded = engine.load(scope_of(context.run).unattended)
     with working_on(home, context.run_id):
         return observe_only(home, loaded, work, context.run_id, committing=commits_follow(context))
@@ -77,7 +77,7 @@ def fold_users(
     shard: dict[str, Any],
     nightfold_home: HomeResource,
     nightfold_engine: EngineResource,
-) -> Report:
+) -> RunReport:
     return commit(context, nightfold_home.open(), nightfold_engine, shard)
 
 
@@ -92,20 +92,20 @@ def observe_users(
     shard: dict[str, Any],
     nightfold_home: HomeResource,
     nightfold_engine: EngineResource,
-) -> Report:
+) -> RunReport:
     return observe(context, nightfold_home.open(), nightfold_engine, shard)
 
 
 def total_of(
     context: dg.OpExecutionContext,
-    reports: Sequence[Report],
+    reports: Sequence[RunReport],
     home: Home,
     engine: EngineResource,
     *,
     observing: bool = False,
-) -> Report:
+) -> RunReport:
     """Adds the shards up. "From failure" repeats only the step that does so, which must then try the users again."""
-    total = Report()
+    total = RunReport()
     if context.run.parent_run_id and {report.run for report in reports} != {context.run_id}:
         task, work = (observe, unobserved) if observing else (commit, uncommitted)
         reports = [task(context, home, engine, work(context, home))]

@@ -10,7 +10,7 @@ from nightfold.assets import checks
 from nightfold.assets.figures import materializations
 from nightfold.assets.holdups import raise_if_held, unreadable_failure
 from nightfold.assets.users import fold_users, plan_commits, total_of
-from nightfold.consolidate.run import Report
+from nightfold.consolidate.run import RunReport
 from nightfold.consolidate.scope import Scope
 from nightfold.ingest import inbox
 from nightfold.ingest.sources.reading import import_followed, source_failure
@@ -39,7 +39,7 @@ def catch_up_job(deployment: Deployment) -> dg.JobDefinition:
     )
     def nightfold_report_latest(
         context: dg.OpExecutionContext,
-        reports: list[Report],
+        reports: list[RunReport],
         nightfold_home: HomeResource,
         nightfold_engine: EngineResource,
         nightfold_ledger: LedgerResource,

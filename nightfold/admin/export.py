@@ -34,7 +34,8 @@ def export(reader: Reader, folder: Path, budget: int = BUDGET) -> Exported:
         old = file.read_text(encoding="utf-8-sig", errors="replace") if file.is_file() else ""
         ours = not file.is_symlink() and (not file.exists() or old == _signed(old.split("\n", 2)[-1], owner))
         if not ours:
-            result.kept += [name] * bool(new or old.startswith(EXPORT_MARK))
+            if new or old.startswith(EXPORT_MARK):
+                result.kept.append(name)
         elif not new:
             file.unlink()
             result.removed.append(name)

@@ -32,7 +32,7 @@ from nightfold.storage.store import Store, latest_day
 
 
 @dataclass(frozen=True)
-class Outcome:
+class Rebuilt:
     """How a user's current facts differ afterwards, by their text, or why they could not be rebuilt."""
 
     kept: int = 0
@@ -61,7 +61,7 @@ class Rebuild:
         """No model is called."""
         return Forecast.of(self.settings, self._estimates())
 
-    def run(self, *, preview: bool = False, progress: Progress = lambda done, total: None) -> dict[str, Outcome]:
+    def run(self, *, preview: bool = False, progress: Progress = lambda done, total: None) -> dict[str, Rebuilt]:
         """By user id. A preview calls the model, and changes no fact."""
         found = {}
         for user, outcome in self.outcomes(load_engine(self.settings), preview=preview):
@@ -75,7 +75,7 @@ class Rebuild:
             with user.store() as store:
                 yield estimator.days(store, _days(store), _draft_edition(store, self.settings.engine_name))
 
-    def outcomes(self, engine: Engine, *, preview: bool = False) -> Iterator[tuple[User, Outcome]]:
+    def outcomes(self, engine: Engine, *, preview: bool = False) -> Iterator[tuple[User, Rebuilt]]:
         """Answers are saved as they arrive, so what was stopped, or previewed, is not paid for again."""
         if self.users and not preview:
             write_atomically(self._marker, self._run.encode())
@@ -101,17 +101,17 @@ def _days(store: Store) -> list[date]:
     return [day for day in store.days() if day <= latest_day()]
 
 
-def _attempt(user: User, engine: Engine, run: str, preview: bool) -> Outcome:
+def _attempt(user: User, engine: Engine, run: str, preview: bool) -> Rebuilt:
     try:
         with open_writer(user, run) as writer, Index(None) as scratch:
             return _rebuild(writer, scratch, engine, preview)
     except HaltError:
         raise
     except (NightfoldError, sqlite3.DatabaseError, git.GitError) as error:
-        return Outcome(problem=str(error))
+        return Rebuilt(problem=str(error))
 
 
-def _rebuild(writer: Writer, scratch: Index, engine: Engine, preview: bool) -> Outcome:
+def _rebuild(writer: Writer, scratch: Index, engine: Engine, preview: bool) -> Rebuilt:
     user, store, index = writer.user, writer.store, writer.index
     writer.commit_statements()
     rezoned = set() if preview else apply_zone(store)
@@ -131,7 +131,7 @@ def _rebuild(writer: Writer, scratch: Index, engine: Engine, preview: bool) -> O
         builder.projection.fold(today)
         before, after = _current(index.facts()), _current(scratch.facts())
         step = builder.step(today, writer.run, f"rebuilt with {engine.name}", index.observation_ids())
-    difference = Outcome(
+    difference = Rebuilt(
         len(before.keys() & after), [t for t in after if t not in before], [t for t in before if t not in after]
     )
     if preview or not step:

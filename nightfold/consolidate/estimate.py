@@ -102,7 +102,7 @@ class Estimator:
         sent, received = (sum(count * tokens[side] for count, tokens in parts) for side in (0, 1))
         sent += sum(map(_tokens, prompts)) + reconcilings * _tokens(Prompt("reconcile", ""))
         calls, price = len(prompts) + reconcilings, self.settings.price
-        thought = calls * THOUGHT * bool(self.settings.effort)
+        thought = calls * THOUGHT if self.settings.effort else 0
         if calls and self._verbosity is not None:
             received, thought = sent * self._verbosity, 0
         held = max((price.of(*prompt.most_tokens) for prompt in prompts), default=0)

@@ -21,7 +21,7 @@ from nightfold.model import USER, Message, Observation, Resolution
 from nightfold.reconcile.people import Entity
 from nightfold.reconcile.resolutions import checked, needs_resolution
 from nightfold.reconcile.traits import Traits
-from nightfold.reconcile.working_set import MOST_NEW, Candidates, Row, WorkingSet
+from nightfold.reconcile.working_set import MOST_NEW, Candidate, CandidateTable, WorkingSet
 from nightfold.storage.index import Index
 
 MOST_PEOPLE, MOST_WORKSTREAMS = 24, 10
@@ -47,7 +47,7 @@ class _Pass:
         self.projection = Projection(index, job.encode)
         self.committed = index.days(after=min(days))
         self._outcome = Reconciled()
-        self._candidates: Candidates | None = None
+        self._candidates: CandidateTable | None = None
 
     def run(self, today: date) -> Reconciled:
         held, days = self._outcome.held, sorted(self.days.union(self.committed))
@@ -102,11 +102,11 @@ class _Pass:
         rows = [
             (o.id, Traits.of(o), vector) for o, vector in self._with_vectors(filter(needs_resolution, later.values()))
         ]
-        chosen = Candidates(rows).choose(self.index.traits(fact.id for fact in holding))[0][:MOST_NEW]
+        chosen = CandidateTable(rows).choose(self.index.traits(fact.id for fact in holding))[0][:MOST_NEW]
         answers: list[Resolution] = []
         if new := [o for o in later.values() if o.id in chosen]:
             known = [fact.id for fact in holding]
-            nearest = Candidates(self.index.traits(known)).choose(self._rows(new))[1]
+            nearest = CandidateTable(self.index.traits(known)).choose(self._rows(new))[1]
             answers = self._ask(day, self._working_set(new, known, nearest, []))
         ids, saved = {o.id for o in arrived}, self.store.resolutions(chosen, self.job.edition)
         with self.store.transaction():
@@ -131,12 +131,12 @@ class _Pass:
                 self.store.wait([day])
                 self._outcome.revised.add(day)
 
-    def _known(self) -> Candidates:
+    def _known(self) -> CandidateTable:
         change = self.projection.take_change()
         if self._candidates:
             self._candidates.update(change.before, self.index.traits(change.after))
         else:
-            self._candidates = Candidates(self.index.traits())
+            self._candidates = CandidateTable(self.index.traits())
         return self._candidates
 
     def _with_vectors(self, observations: Iterable[Observation]) -> list[tuple[Observation, bytes]]:
@@ -144,7 +144,7 @@ class _Pass:
         vectors = self.index.vectors(o.id for o in listed)
         return [(o, vectors[o.id]) for o in listed]
 
-    def _rows(self, new: Sequence[Observation]) -> list[Row]:
+    def _rows(self, new: Sequence[Observation]) -> list[Candidate]:
         return [(o.id, Traits.of(o), self.job.encode(o.text)) for o in new]
 
     def _working_set(

@@ -29,7 +29,7 @@ SWEEP, NIGHTLY_SWEEP = 20_000, 20_000_000  # files looked at for hand edits
 
 
 @dataclass
-class Report:
+class RunReport:
     run: str = ""
     days: set[date] = field(default_factory=set)  # that were consolidated
     observed: set[date] = field(default_factory=set)  # whose messages the engine was given
@@ -37,7 +37,7 @@ class Report:
     deferred: int = 0  # users held back by a spending cap
     halted: str | None = None
 
-    def add(self, other: "Report") -> None:
+    def add(self, other: "RunReport") -> None:
         self.days |= other.days
         self.failed |= other.failed
         self.deferred += other.deferred
@@ -50,7 +50,7 @@ class Report:
             home.pending.halt(self.halted)
 
 
-Task = Callable[[User, Scope, Outbox, Report], None]
+Task = Callable[[User, Scope, Outbox, RunReport], None]
 
 
 def mark_hand_edits(home: Home, keys: Sequence[str] | None = None, *, sweep: int = SWEEP) -> None:
@@ -80,10 +80,10 @@ def consolidate(
     first: date = date.min,
     last: date = date.max,
     today: date | None = None,
-) -> Report:
+) -> RunReport:
     """`work` has the pending days of each user key. `today` defaults to each user's own."""
 
-    def commit(user: User, scope: Scope, outbox: Outbox, report: Report) -> None:
+    def commit(user: User, scope: Scope, outbox: Outbox, report: RunReport) -> None:
         failure = home.pending.failure(user.key)
         tried = bool(failure and failure.observing == run)  # what failed a moment ago is not paid for again
         with open_writer(user, run, outbox) as writer:
@@ -97,13 +97,13 @@ def consolidate(
     return _for_each_user(home, engine, batches(home, work), Scope(first, last), commit, run)
 
 
-def observe_only(home: Home, engine: Engine, work: Work, run: str, *, committing: bool) -> Report:
+def observe_only(home: Home, engine: Engine, work: Work, run: str, *, committing: bool) -> RunReport:
     """Has the engine read the days' messages, and commits nothing.
 
     When `committing` follows, it stops where a cap might leave too little to commit what was read.
     """
 
-    def read(user: User, scope: Scope, outbox: Outbox, report: Report) -> None:
+    def read(user: User, scope: Scope, outbox: Outbox, report: RunReport) -> None:
         outbox.add(user.key)
         with user.lock(), user.store() as store:
             days = {day for day in work[user.key] if day >= scope.first}.intersection(store.unread_days())
@@ -126,12 +126,12 @@ def _for_each_user(
     run: str,
     *,
     observing: bool = False,
-) -> Report:
-    report, stop = Report(run), Event()
+) -> RunReport:
+    report, stop = RunReport(run), Event()
 
-    def attempt(key: str, since: date, outbox: Outbox) -> Report:
+    def attempt(key: str, since: date, outbox: Outbox) -> RunReport:
         if stop.is_set():
-            return Report()
+            return RunReport()
         own = Scope(max(scope.first, since), min(scope.last, latest_day()))
         outcome = _attempt(User(home, key), task, own, outbox, run if observing else None)
         if outcome.halted:
@@ -149,8 +149,8 @@ def _for_each_user(
     return report
 
 
-def _attempt(user: User, task: Task, scope: Scope, outbox: Outbox, observing: str | None) -> Report:
-    report, pending = Report(), user.home.pending
+def _attempt(user: User, task: Task, scope: Scope, outbox: Outbox, observing: str | None) -> RunReport:
+    report, pending = RunReport(), user.home.pending
     try:
         task(user, scope, outbox, report)
     except UnknownUserError:

@@ -8,7 +8,7 @@ from datetime import date
 
 from nightfold.consolidate.days import load_day
 from nightfold.consolidate.meter import DayMeter, Job
-from nightfold.index.projection import Change, Projection
+from nightfold.index.projection import Projection, Uncommitted
 from nightfold.index.render import Renderer
 from nightfold.language.tokens import count_tokens
 from nightfold.model import Fact
@@ -18,15 +18,15 @@ from nightfold.storage.index import Index
 from nightfold.storage.migrations import FORMAT
 from nightfold.storage.repo import Commit
 
-Row = dict[str, object]
+LedgerRow = dict[str, object]
 MOST_LISTED = 30  # changes named in a commit message
 
 
 @dataclass
 class Step:
     commit: Commit
-    counts: Row  # its row of the ledger's commits
-    lineage: list[Row]
+    counts: LedgerRow  # its row of the ledger's commits
+    lineage: list[LedgerRow]
     arrived: set[str]  # the observations that came or changed
 
 
@@ -88,7 +88,7 @@ class StepBuilder:
         return Step(commit, row, lineage_rows(meter, index, observations), change.arrived)
 
 
-def lineage_rows(meter: DayMeter, index: Index, observations: set[str]) -> list[Row]:
+def lineage_rows(meter: DayMeter, index: Index, observations: set[str]) -> list[LedgerRow]:
     """The ledger's rows for these observations as the index has them now, or to say that they are gone."""
     found, opaque = index.lineage(observations), meter.user.home.opaque
     files = meter.store.file_numbers(row[2] for row in found)
@@ -100,7 +100,7 @@ def lineage_rows(meter: DayMeter, index: Index, observations: set[str]) -> list[
     return rows + [meter.row(observation=name, gone=True) for name in observations - {row[0] for row in found}]
 
 
-def _describe(change: Change) -> Iterable[tuple[str, Fact]]:
+def _describe(change: Uncommitted) -> Iterable[tuple[str, Fact]]:
     verbs = {"superseded": "replaced", "current": "reopened"}
     for name, old in change.before.items():
         new = change.after.get(name)

@@ -22,7 +22,7 @@ Encode = Callable[[str], bytes]
 
 
 @dataclass
-class Change:
+class Uncommitted:
     """What differs since the last commit."""
 
     days: set[date] = field(default_factory=set)
@@ -36,7 +36,7 @@ class Change:
 class Projection:
     def __init__(self, index: Index, encode: Encode) -> None:
         self.index, self._encode = index, encode
-        self.repo_settings, self._change = index.repo_settings, Change()
+        self.repo_settings, self._change = index.repo_settings, Uncommitted()
         self._mentions = {mention.key: mention for mention in index.mentions()}
         self.people = People(self._mentions.values())
         self._latest_others: list[Observation] = []  # about others, and said after all that `people` has heard of
@@ -59,8 +59,8 @@ class Projection:
             for word in words(text):
                 self._by_word[word].add(fact_id)
 
-    def take_change(self) -> Change:
-        change, self._change = self._change, Change()
+    def take_change(self) -> Uncommitted:
+        change, self._change = self._change, Uncommitted()
         return change
 
     def configure(self, repo_settings: RepoSettings) -> None:

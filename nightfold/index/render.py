@@ -6,7 +6,7 @@ from itertools import chain
 
 from dateutil.relativedelta import relativedelta
 
-from nightfold.index.projection import Change, Projection
+from nightfold.index.projection import Projection, Uncommitted
 from nightfold.language.vocabulary import bundled
 from nightfold.model import Fact, short_hash
 from nightfold.notes import profile
@@ -48,7 +48,7 @@ class Renderer:
         self._files: Files = {}
         self.moved: set[str] = set()  # facts that changed page
 
-    def render(self, change: Change) -> Files:
+    def render(self, change: Uncommitted) -> Files:
         index = self._index
         self._passages = self._shown_passages()
         if change.everything:
@@ -89,7 +89,7 @@ class Renderer:
         self._index.put_files(owner, written)
         self._files |= dict.fromkeys(gone) | {path: pages[path] for path in written}
 
-    def _follow_links(self, change: Change) -> set[str]:
+    def _follow_links(self, change: Uncommitted) -> set[str]:
         """Adds the notes whose links differ now. Returns the facts whose bullets may."""
         index, notes, stale = self._index, self._notes, set(change.before)
         if notes.linked != (linked := index.linked_names):
@@ -102,7 +102,7 @@ class Renderer:
         change.notes.update(*(notes.named(fact.text) for fact in _changed(change) if fact.workstream))
         return stale
 
-    def _note(self, note: str, change: Change, stale: set[str]) -> tuple[dict[str, str], Iterable[str]]:
+    def _note(self, note: str, change: Uncommitted, stale: set[str]) -> tuple[dict[str, str], Iterable[str]]:
         """The text of the pages that may differ, and all of its pages."""
         rows = self._index.paged_facts(note)
         pages = paginate(note, [(row.id, row.until) for row in rows])
@@ -203,6 +203,6 @@ class Renderer:
         return f"{title} {'tasks' if folder == ACTIVE else folder.partition('/')[2]}"
 
 
-def _changed(change: Change) -> list[Fact]:
+def _changed(change: Uncommitted) -> list[Fact]:
     """As they were, and as they are."""
     return [*filter(None, change.before.values()), *change.after.values()]

@@ -2,7 +2,7 @@
 
 import re
 
-Span = tuple[int, int]
+from nightfold.language.phrases import Span
 
 _MARKED = re.compile(
     r"""```.*?(?:```|\Z)                                            # code

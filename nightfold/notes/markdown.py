@@ -58,9 +58,12 @@ def page(
 ) -> str:
     """A note. A section's key is its heading, or "" for what comes first; an empty section is left out."""
     listed = ", ".join(map(_scalar, dict.fromkeys(aliases)))
-    head = [f"id: {_scalar(name)}", f"type: {kind}", *[f"aliases: [{listed}]"] * bool(listed), f"updated: {updated}"]
+    head = [f"id: {_scalar(name)}", f"type: {kind}"]
+    if listed:
+        head.append(f"aliases: [{listed}]")
+    head.append(f"updated: {updated}")
     blocks = ["\n".join(["---", *head, "---", f"# {escape(title)}"])]
     for heading, content in sections.items():
         if lines := list(content):
-            blocks.append("\n".join([f"## {heading}"] * bool(heading) + lines))
+            blocks.append("\n".join([f"## {heading}", *lines] if heading else lines))
     return "\n\n".join(blocks) + "\n"

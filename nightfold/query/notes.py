@@ -116,7 +116,7 @@ class NoteReader:
         found = self._texts(at, [path]) if at and self._readable(path) else {}
         if path not in found:
             raise UnknownNoteError(
-                f"no note {path!r}{' at that commit' * bool(commit)}; list the notes to see their paths"
+                f"no note {path!r}{' at that commit' if commit else ''}; list the notes to see their paths"
             )
         return found[path]
 
@@ -146,7 +146,8 @@ class NoteReader:
     def history(self, path: str, limit: int, day: date | None, commit: str | None) -> list[Change]:
         if limit < 0:
             raise InputError("the limit must not be negative")
-        found = self._log(_inside(path), commit, f"--max-count={limit}", *[f"--grep=^Day: {day}$"] * bool(day))
+        of_day = [f"--grep=^Day: {day}$"] if day else []
+        found = self._log(_inside(path), commit, f"--max-count={limit}", *of_day)
         feed = (f"{revision.commit}\n".encode() for revision in found)
         bodies = (
             self._repo.raw("log", "--no-walk=unsorted", "--stdin", "-z", "--format=%b", feed=feed) if found else b""

@@ -96,7 +96,7 @@ def _evidence(
 def _around(quote: str, text: str) -> str:
     start = max(0, text.find(quote) - MARGIN)
     end = start + len(quote) + 2 * MARGIN
-    return "…" * (start > 0) + text[start:end] + "…" * (end < len(text))
+    return ("…" if start else "") + text[start:end] + ("…" if end < len(text) else "")
 
 
 def _commits(user: User, head: str | None, observations: list[Observation]) -> dict[str, tuple[str, str | None]]:

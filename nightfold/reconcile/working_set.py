@@ -41,16 +41,16 @@ class WorkingSet:
     workstreams: Sequence[str]  # the names of open ones
 
 
-Row = tuple[str, Traits, bytes]  # with the statement's id and vector
+Candidate = tuple[str, Traits, bytes]  # with the statement's id and vector
 _COLUMNS = np.dtype(
     [(name, "i4") for name in ("live", "day", "current", "group", "subject", "topic", "area", "project")]
 )
 
 
-class Candidates:
+class CandidateTable:
     """Statements as arrays, which follow the fold from day to day. The same statements give the same choice."""
 
-    def __init__(self, rows: Sequence[Row]) -> None:
+    def __init__(self, rows: Sequence[Candidate]) -> None:
         self._ids: list[str] = []
         self._row_of: dict[str, int] = {}
         self._stems: dict[str, tuple[str, ...]] = {}
@@ -70,7 +70,7 @@ class Candidates:
             *(self._codes.setdefault(n, len(self._codes)) for n in names),
         )
 
-    def update(self, gone: Iterable[str], rows: Sequence[Row]) -> None:
+    def update(self, gone: Iterable[str], rows: Sequence[Candidate]) -> None:
         for name in [*gone, *(row[0] for row in rows)]:
             if (n := self._row_of.pop(name, None)) is not None:
                 self._table["live"][n] = 0
@@ -111,7 +111,7 @@ class Candidates:
         found, days = np.flatnonzero((scores >= cut) & (scores > floor)).tolist(), self._table["day"]
         return [self._ids[n] for n in sorted(found, key=lambda n: (-scores[n], -days[n], self._ids[n]))[:count]]
 
-    def choose(self, new: Sequence[Row], requests: Iterable[str] = ()) -> tuple[list[str], dict[str, list[str]]]:
+    def choose(self, new: Sequence[Candidate], requests: Iterable[str] = ()) -> tuple[list[str], dict[str, list[str]]]:
         """The ids of the known statements to show, and the nearest to each new one. `requests` ask to forget."""
         forgetting, known = set(requests), len(self._ids)
         best, ranked = np.full(known, -np.inf), {}

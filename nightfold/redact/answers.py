@@ -4,14 +4,14 @@ from collections.abc import Iterator
 from itertools import islice
 
 from nightfold.redact import rules
-from nightfold.redact.marks import HIDDEN, Span, lower
+from nightfold.redact.marks import HIDDEN, SecretSpan, lower
 from nightfold.redact.values import is_remark
 
 _WINDOW = 200  # characters from the mention of a security question to the end of its answer
 _MOST_MENTIONS = 1000
 
 
-def by_security_question(text: str, low: str, earlier: str) -> Iterator[Span]:
+def by_security_question(text: str, low: str, earlier: str) -> Iterator[SecretSpan]:
     if "question" in low or "answer" in low or "security q" in low:
         for topic in islice(rules.pattern("security_question").finditer(low), _MOST_MENTIONS):
             end = topic.end() + _WINDOW
@@ -34,7 +34,7 @@ def _asks(low: str) -> bool:
     return bool(topic and rules.pattern("asks_answer").search(low))
 
 
-def _answer(text: str, at: int, *, several: bool) -> Iterator[Span]:
+def _answer(text: str, at: int, *, several: bool) -> Iterator[SecretSpan]:
     found = rules.pattern("answers" if several else "answer").match(text, at)
     if found and HIDDEN not in found[1] and not is_remark(found[1]):
         yield *found.span(1), "password"

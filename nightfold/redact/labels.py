@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from itertools import islice
 
 from nightfold.redact import rules
-from nightfold.redact.marks import HIDDEN, Span
+from nightfold.redact.marks import HIDDEN, SecretSpan
 from nightfold.redact.rules import NEARBY, REACH
 from nightfold.redact.values import is_typed, stands_free, value_at
 
@@ -13,7 +13,7 @@ _WINDOW = 160  # characters between them
 _MOST_LABELS = 10_000  # read in context; past them, whatever directly follows a label goes
 
 
-def by_label(text: str, low: str) -> Iterator[Span]:
+def by_label(text: str, low: str) -> Iterator[SecretSpan]:
     found = rules.labels().finditer(low)
     done, labels = 0, list(islice(found, _MOST_LABELS))
     for place, label in enumerate(labels):
@@ -55,7 +55,7 @@ def sense(low: str, label: re.Match[str]) -> str:
     return "" if kind in ("code", "password") and rules.words("public").search(beside) else kind
 
 
-def _after(kind: str, text: str, label: re.Match[str], horizon: int) -> Iterator[Span]:
+def _after(kind: str, text: str, label: re.Match[str], horizon: int) -> Iterator[SecretSpan]:
     """Walk the words after a label to its value, and on through a list of values."""
     linked, gap, at = False, 0, label.end()
     while gap <= REACH and at < horizon and (piece := rules.pattern("piece").match(text, at)):
@@ -82,14 +82,14 @@ def _after(kind: str, text: str, label: re.Match[str], horizon: int) -> Iterator
         linked, gap = rules.pattern("points").search(text, max(0, at - 12), at) is not None, gap + 1
 
 
-def _before(kind: str, text: str, label: re.Match[str]) -> Iterator[Span]:
+def _before(kind: str, text: str, label: re.Match[str]) -> Iterator[SecretSpan]:
     """A value that comes before its label: "1234 is my PIN"."""
     first = rules.pattern("value_first").search(text, max(0, label.start() - NEARBY), label.start())
     if first and (span := value_at(kind, text, first.start(1), near=True)):
         yield span
 
 
-def _around(kind: str, text: str, label: re.Match[str], tied: list[Span]) -> list[Span]:
+def _around(kind: str, text: str, label: re.Match[str], tied: list[SecretSpan]) -> list[SecretSpan]:
     """Values that are unmistakable anywhere close to a label, or that resemble the one `tied` to it."""
     start, end = max(0, label.start() - NEARBY), label.end() + NEARBY
     if (field_end := text.find('", "', label.end(), end)) >= 0:  # the rest is another field of a JSON line

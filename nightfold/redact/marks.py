@@ -17,7 +17,7 @@ WORDING = {
 }
 MARK = re.compile("|".join(map(re.escape, dict.fromkeys(WORDING.values()))))
 
-Span = tuple[int, int, str]  # start, end, kind
+SecretSpan = tuple[int, int, str]  # start, end, kind
 HIDDEN = "\0"  # covers placeholders during a search, so that they are neither labels nor values
 
 

@@ -6,14 +6,14 @@ from itertools import islice
 
 from nightfold.redact import rules
 from nightfold.redact.labels import sense
-from nightfold.redact.marks import HIDDEN, Span, hide_marks, lower
+from nightfold.redact.marks import HIDDEN, SecretSpan, hide_marks, lower
 from nightfold.redact.rules import REACH
 from nightfold.redact.values import is_named, stands_free, value_at
 
 _SHORT_REPLY = 300  # characters
 
 
-def by_question(text: str, earlier: str) -> Iterator[Span]:
+def by_question(text: str, earlier: str) -> Iterator[SecretSpan]:
     if not earlier or len(text) > _SHORT_REPLY or HIDDEN in text:
         return
     if text.count(" ") > REACH and not rules.pattern("digit").search(text):  # most messages: spare them the search

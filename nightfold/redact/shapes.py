@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from itertools import groupby, islice, pairwise
 
 from nightfold.redact import rules
-from nightfold.redact.marks import HIDDEN, Span
+from nightfold.redact.marks import HIDDEN, SecretSpan
 from nightfold.redact.rules import NEARBY
 
 _KEY_BYTES = bytes((chr(byte).isalnum() and byte < 128) or chr(byte) in "_+./:-" for byte in range(256))
@@ -15,8 +15,8 @@ _SHORTEST_RANDOM, _SHORTEST_ARGUMENT = 28, 20  # letters and digits
 _SEED = 12  # words in the shortest recovery phrase
 
 
-def by_shape(text: str, low: str, earlier: str) -> list[Span]:
-    spans: list[Span] = []
+def by_shape(text: str, low: str, earlier: str) -> list[SecretSpan]:
+    spans: list[SecretSpan] = []
     for hint, kind, pattern in rules.shapes():
         if hint in low:
             found = re.finditer(pattern, text, re.VERBOSE)
@@ -43,7 +43,7 @@ def _has_seed_words(low: str) -> bool:
     return len(rules.seed_words().intersection(low.replace(",", " ").split())) >= _SEED - 3
 
 
-def _seed_phrases(low: str) -> Iterator[Span]:
+def _seed_phrases(low: str) -> Iterator[SecretSpan]:
     """Runs of a wallet's recovery words, perhaps numbered, with room for a few that were mistyped."""
     for run in rules.pattern("word_list").finditer(low):
         words = list(rules.pattern("word").finditer(low, *run.span()))
@@ -56,7 +56,7 @@ def _seed_phrases(low: str) -> Iterator[Span]:
                 yield listed[0].start(), listed[-1].end(), "phrase"
 
 
-def _code_lists(low: str, earlier: str) -> Iterator[Span]:
+def _code_lists(low: str, earlier: str) -> Iterator[SecretSpan]:
     """Backup codes come as a list in which all have one form, however they are numbered or separated."""
     starts = [label.end() for label in islice(rules.pattern("code_list").finditer(low), _MOST_LISTS)]
     if rules.pattern("code_list").search(earlier[-400:].lower()):
@@ -84,7 +84,7 @@ def _is_wording(code: str) -> bool:
     return any(part in rules.known_words() for part in re.findall(r"\b[a-z]{4,}\b|[a-z]{6,}", code))
 
 
-def _keys(text: str) -> Iterator[Span]:
+def _keys(text: str) -> Iterator[SecretSpan]:
     for run in rules.pattern("run").finditer(text):
         head = run[0][:300]  # some vendor patterns are quadratic
         if not re.search(r"[\dA-Z]", head[1:]):
@@ -115,7 +115,7 @@ def _signs_in(text: str, start: int) -> bool:
     return not found["program"].endswith("ed") and (opens_command or found["program"] not in rules.known_words())
 
 
-def _cards(text: str, low: str, earlier: str) -> Iterator[Span]:
+def _cards(text: str, low: str, earlier: str) -> Iterator[SecretSpan]:
     for card in rules.pattern("card").finditer(text):
         start = max(0, card.start() - 40)
         if rules.pattern("not_card").search(low, start, card.start()):

@@ -3,13 +3,13 @@
 import re
 
 from nightfold.redact import rules
-from nightfold.redact.marks import HIDDEN, Span
+from nightfold.redact.marks import HIDDEN, SecretSpan
 
 _RARE = 5_000  # the rank from which it is unlikely to be part of a remark
 _EVERYDAY = 700  # the rank by frequency up to which a word is not taken for a password
 
 
-def value_at(kind: str, text: str, at: int, *, linked: bool = False, near: bool = False) -> Span | None:
+def value_at(kind: str, text: str, at: int, *, linked: bool = False, near: bool = False) -> SecretSpan | None:
     """The secret that starts at `at`, if one does.
 
     The looser its tie to the label, the more it must look like a secret: `linked` follows "is" or a colon, `near`
@@ -99,7 +99,7 @@ def is_remark(words: str) -> bool:
     )
 
 
-def _sentence(kind: str, text: str, at: int) -> Span | None:
+def _sentence(kind: str, text: str, at: int) -> SecretSpan | None:
     """A password that is a sentence has its own subject and verb, where a remark goes on from the "is" before it."""
     if not (found := rules.pattern("sentence").match(text, at)) or rules.words("about_secret").search(found[1]):
         return None
@@ -150,7 +150,7 @@ def _is_gibberish(groups: str) -> bool:
     return sum(group in rules.known_words() for group in groups.lower().split()) <= 1
 
 
-def _code(kind: str, text: str, at: int, *, linked: bool, near: bool) -> Span | None:
+def _code(kind: str, text: str, at: int, *, linked: bool, near: bool) -> SecretSpan | None:
     if not (found := rules.pattern("code").match(text, at)):
         return None
     code, around = found[1], text[max(0, at - 80) : at + 40]

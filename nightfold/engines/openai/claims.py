@@ -55,7 +55,7 @@ class Claim:
         return self.option("who") or self.option("org")
 
 
-class Evidence:
+class Quotable:
     """The messages of a talk that people or the assistant wrote."""
 
     def __init__(self, talk: Talk, first_line: int, engine: str) -> None:

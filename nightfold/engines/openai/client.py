@@ -11,7 +11,7 @@ import openai
 from nightfold.engines import Meter
 from nightfold.engines.openai.faults import ShapeError, TooLongError, TransientError, UnsupportedError, fault_of
 from nightfold.engines.openai.prompts import Prompt
-from nightfold.engines.openai.replies import Answer, Billed, Completion
+from nightfold.engines.openai.replies import Billed, Completion, Parsed
 from nightfold.engines.openai.requests import Workaround, instructions, request_for
 from nightfold.errors import AnswerError, HaltError
 from nightfold.model import Call
@@ -47,7 +47,7 @@ class Client:
         with self._lock:
             return f".{self._api.base_url.host}".endswith(f".{OPENAI_HOST}")
 
-    def ask(self, prompt: Prompt, shape: type[Answer], meter: Meter) -> Answer:
+    def ask(self, prompt: Prompt, shape: type[Parsed], meter: Meter) -> Parsed:
         """Raises TooLongError when a smaller request should be tried."""
         # The turn is kept while waiting, so that a server that is overrun sees fewer requests.
         with self._turns:
@@ -89,7 +89,7 @@ class Client:
             raise AnswerError(f"{error}, on the last of {tries} tries") from None
         sleep(error.pause or min(LONGEST_PAUSE, FIRST_PAUSE * 2 ** (tries - 1) * random.uniform(1, 1.5)))
 
-    def _call(self, prompt: Prompt, shape: type[Answer], meter: Meter, workarounds: Workaround) -> Answer:
+    def _call(self, prompt: Prompt, shape: type[Parsed], meter: Meter, workarounds: Workaround) -> Parsed:
         model, price, (sent, allowed) = self._settings.model, self._settings.price, prompt.most_tokens
         request = request_for(prompt, self._settings, workarounds)
         meter.allow(prompt.stage, most := price.of(sent, allowed, written=sent))

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from nightfold.engines import Meter, Reading
 from nightfold.engines.openai import reconciling, transcript
-from nightfold.engines.openai.claims import Claim, Evidence
+from nightfold.engines.openai.claims import Claim, Quotable
 from nightfold.engines.openai.client import Client
 from nightfold.engines.openai.faults import TooLongError
 from nightfold.engines.openai.prompts import Answer
@@ -38,7 +38,7 @@ class OpenAIEngine:
         first, skipped = 1, []
         for talk in asked:
             if claims := [claim for claim in lines if claim and first <= claim.line < first + len(talk.shown)]:
-                observations += Evidence(talk, first, self.name).observations(claims)
+                observations += Quotable(talk, first, self.name).observations(claims)
             else:
                 skipped.append(talk)
             first += len(talk.shown)

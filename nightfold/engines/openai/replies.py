@@ -11,7 +11,7 @@ from nightfold.engines.openai.prompts import LONGEST_ANSWER
 from nightfold.errors import AnswerError
 from nightfold.language.tokens import count_tokens
 
-Answer = TypeVar("Answer")
+Parsed = TypeVar("Parsed")
 
 TIER_RATES = {"flex": 0.5, "priority": 2.0, "fast": 2.0}  # of the standard price
 CONTEXT_STEP = 1024  # tokens; a context's size is a multiple of it
@@ -98,7 +98,7 @@ class Completion(Struct):
         at_a_limit = read >= 2 * CONTEXT_STEP and read % CONTEXT_STEP <= 4
         return CONTEXT_STEP <= read < (max(fewest, likely) if at_a_limit else fewest)
 
-    def answer(self, shape: type[Answer]) -> Answer:
+    def answer(self, shape: type[Parsed]) -> Parsed:
         choice = self._choice
         if choice.message.refusal or choice.finish_reason == "content_filter":
             raise AnswerError("the model refused to answer")

@@ -35,7 +35,7 @@ _ACCEPTS = re.compile(
 
 
 @dataclass(frozen=True)
-class Line:
+class NumberedLine:
     message: Message
     text: str  # empty when the message is not shown
 
@@ -48,8 +48,8 @@ class Line:
 class Talk:
     """An episode, or a part of one."""
 
-    lines: Sequence[Line]
-    earlier: Sequence[Line] = ()
+    lines: Sequence[NumberedLine]
+    earlier: Sequence[NumberedLine] = ()
 
     @classmethod
     def of(cls, episode: Episode, abridge: bool) -> "Talk":
@@ -57,7 +57,7 @@ class Talk:
         return cls(lines).after(len(episode.earlier))
 
     @property
-    def shown(self) -> list[Line]:
+    def shown(self) -> list[NumberedLine]:
         return [line for line in self.lines if line.text]
 
     @property
@@ -88,7 +88,7 @@ def _ends(text: str, limit: int) -> str:
     return text if len(text) <= limit else f"{text[: limit // 2]} … {text[-limit // 2 :]}"
 
 
-def _lines(messages: Sequence[Message], abridge: bool) -> Iterator[Line]:
+def _lines(messages: Sequence[Message], abridge: bool) -> Iterator[NumberedLine]:
     scheduled = False  # since a heartbeat, nobody has spoken: the digest keeps what it found as it stands
     for message, following in pairwise([*messages, None]):
         assert message
@@ -97,12 +97,12 @@ def _lines(messages: Sequence[Message], abridge: bool) -> Iterator[Line]:
             scheduled = beat and bool(following and is_silent(following))
         scheduled |= beat and message.role == "system"
         if scheduled or message.role in ("system", "tool") or is_silent(message):
-            yield Line(message, "")
+            yield NumberedLine(message, "")
         elif message.role == "assistant" and abridge:
-            yield Line(message, _abridged(_CODE.sub("…", message.text), following))
+            yield NumberedLine(message, _abridged(_CODE.sub("…", message.text), following))
         else:
             text = _LINE_BREAK.sub(" ¶ ", _CODE.sub(lambda code: _ends(code[0], CONTEXT), message.text))
-            yield Line(message, _ends(" ".join(text.split()), MESSAGE))
+            yield NumberedLine(message, _ends(" ".join(text.split()), MESSAGE))
 
 
 def _abridged(text: str, following: Message | None) -> str:

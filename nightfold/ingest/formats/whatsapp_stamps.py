@@ -28,8 +28,8 @@ _JOINING = re.compile(r"(?<!\S)(?:à|às|um|kl|klo|uhr|be|г|р|ч|น)\.?,?(?!\
 _BUDDHIST_ERA = 543
 _FIRST_BUDDHIST_YEAR = 52  # WhatsApp dates from 2009, which Thai phones write as 52 or 2552
 
-Period = tuple[float, float]  # the hours at which a part of the day starts and ends
-_HALVES: dict[str, set[Period]] = {"am": {(0, 12)}, "pm": {(12, 24)}}
+Hours = tuple[float, float]  # the hours at which a part of the day starts and ends
+_HALVES: dict[str, set[Hours]] = {"am": {(0, 12)}, "pm": {(12, 24)}}
 
 
 @dataclass(frozen=True)
@@ -99,18 +99,18 @@ def _key(words: str) -> str:
     return re.sub(f"[\\s.,،{_UNSEEN}]", "", words).casefold()
 
 
-def _distance(hour: float, period: Period) -> float:
+def _distance(hour: float, period: Hours) -> float:
     """In hours around the clock. Phones' tables differ on when the evening starts, so the nearer reading is taken."""
     start, end = period
     return 0 if (hour - start) % 24 < (end - start) % 24 else min((start - hour) % 24, (hour - end) % 24)
 
 
-def _periods(key: str) -> set[Period]:
+def _periods(key: str) -> set[Hours]:
     return _HALVES.get(key) or _named_periods().get(key, set())
 
 
 @cache
-def _named_periods() -> dict[str, set[Period]]:
+def _named_periods() -> dict[str, set[Hours]]:
     """Every language's names for the parts of the day, from the Unicode CLDR, where phones get theirs."""
     from babel import Locale, localedata
 

@@ -9,7 +9,7 @@ import click
 
 from nightfold import Admin
 from nightfold.errors import InputError
-from nightfold.interfaces.cli.terminal import Day, counted, home_option, json_option, progress, say, say_json
+from nightfold.interfaces.cli.terminal import DayParameter, counted, home_option, json_option, progress, say, say_json
 from nightfold.settings import checked_zone
 
 if TYPE_CHECKING:
@@ -57,7 +57,7 @@ def _columns(_: click.Context, __: click.Parameter, pairs: tuple[str, ...]) -> d
 @click.option("--me", multiple=True, metavar="NAME", help="The speaker who is the user. Repeat it for other names.")
 @click.option("--timezone", metavar="TZ", callback=_zone, help="The zone of these logs.  [default: the user's]")
 @click.option("--date-order", type=click.Choice(["dmy", "mdy"]), help="How to read 01/02/2026, if no date settles it.")
-@click.option("--day", type=Day(), help="The day of logs that have no dates.")
+@click.option("--day", type=DayParameter(), help="The day of logs that have no dates.")
 @click.option(
     "--column",
     "columns",
@@ -68,8 +68,8 @@ def _columns(_: click.Context, __: click.Parameter, pairs: tuple[str, ...]) -> d
 )
 @click.option("--table", metavar="NAME", help="The table or view, for a database's URL.")
 @click.option("--query", metavar="SQL", help="A SELECT, in place of --table.")
-@click.option("--from", "first", type=Day(), help="The first day to read from a URL.")
-@click.option("--to", "last", type=Day(), help="The last day to read from a URL.")
+@click.option("--from", "first", type=DayParameter(), help="The first day to read from a URL.")
+@click.option("--to", "last", type=DayParameter(), help="The last day to read from a URL.")
 @click.option("--again", is_flag=True, help="Read a URL whole, and not only what is new.")
 @click.option("--prune", is_flag=True, help="Then delete the inbox files that are wholly stored.")
 @home_option

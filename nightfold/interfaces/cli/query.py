@@ -7,10 +7,10 @@ from pathlib import Path
 import click
 
 from nightfold import Admin, Memory
-from nightfold.interfaces.cli.terminal import Day, home_option, json_option, say, say_json, say_table
+from nightfold.interfaces.cli.terminal import DayParameter, home_option, json_option, say, say_json, say_table
 from nightfold.model import USER
 
-as_of_option = click.option("--as-of", type=Day(), help="Memory as it stood at the end of this day.")
+as_of_option = click.option("--as-of", type=DayParameter(), help="Memory as it stood at the end of this day.")
 history_option = click.option("--history", is_flag=True, help="Include what is no longer current.")
 project_option = click.option("--project", metavar="NAME", help="Leave out what belongs to other projects.")
 
@@ -138,8 +138,8 @@ def todos(user: str, history: bool, project: str | None, admin: Admin, as_json: 
 @click.command()
 @click.argument("user")
 @click.argument("label", default="")
-@click.option("--from", "first", type=Day(), help="The period's first day.")
-@click.option("--to", "last", type=Day(), help="Its last day.")
+@click.option("--from", "first", type=DayParameter(), help="The period's first day.")
+@click.option("--to", "last", type=DayParameter(), help="Its last day.")
 @click.option("--daily", is_flag=True, help="Show each day's total.")
 @home_option
 @json_option

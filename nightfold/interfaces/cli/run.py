@@ -7,7 +7,7 @@ import click
 
 from nightfold import Admin, RunResult
 from nightfold.interfaces.cli.spending import say_forecast
-from nightfold.interfaces.cli.terminal import Day, counted, home_option, json_option, progress, say, say_json
+from nightfold.interfaces.cli.terminal import DayParameter, counted, home_option, json_option, progress, say, say_json
 
 
 def _launch(*arguments: Any) -> tuple[str, list[str]]:
@@ -25,8 +25,8 @@ def consolidate_with_dagster(
 
 
 @click.command()
-@click.option("--from", "first", type=Day(), help="The first day to take.")
-@click.option("--to", "last", type=Day(), help="The last day to take.")
+@click.option("--from", "first", type=DayParameter(), help="The first day to take.")
+@click.option("--to", "last", type=DayParameter(), help="The last day to take.")
 @click.option("--user", "user_id", help="Only this user, by id or key.")
 @click.option("--dry-run", is_flag=True, help="Say what would be done and what it would cost.")
 @home_option

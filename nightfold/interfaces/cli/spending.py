@@ -11,7 +11,7 @@ import click
 from nightfold import Admin
 from nightfold.errors import InputError
 from nightfold.interfaces.cli.terminal import (
-    Day,
+    DayParameter,
     counted,
     first_of,
     home_option,
@@ -24,7 +24,7 @@ from nightfold.interfaces.cli.terminal import (
 from nightfold.settings import UNPRICED
 
 if TYPE_CHECKING:
-    from nightfold.admin.rebuild import Outcome
+    from nightfold.admin.rebuild import Rebuilt
     from nightfold.consolidate.estimate import Forecast
 
 SHOWN = 20  # changed facts of each user
@@ -41,8 +41,8 @@ GROUPS = ["user", "day", "stage", "model", "billed"]
     help="Repeat for several. `day` is the day of the messages, `billed` the UTC day of the call.",
 )
 @click.option("--user", "user_id", help="Only this user.")
-@click.option("--from", "first", type=Day(), help="The first day of messages to count.")
-@click.option("--to", "last", type=Day(), help="The last day of messages to count.")
+@click.option("--from", "first", type=DayParameter(), help="The first day of messages to count.")
+@click.option("--to", "last", type=DayParameter(), help="The last day of messages to count.")
 @home_option
 @json_option
 def usage(
@@ -130,7 +130,7 @@ def rebuild(
     sys.exit(any(outcome.problem for outcome in outcomes.values()))
 
 
-def _tell(user: str, outcome: "Outcome", preview: bool) -> None:
+def _tell(user: str, outcome: "Rebuilt", preview: bool) -> None:
     counts = f"{outcome.kept} facts the same, {len(outcome.gained)} gained, {len(outcome.lost)} lost"
     say(f"{user} {'would have' if preview else 'is rebuilt:'} {counts}", bold=True)
     for sign, texts in {"+": outcome.gained, "-": outcome.lost}.items():

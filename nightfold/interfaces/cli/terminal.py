@@ -66,7 +66,7 @@ def _admin(ctx: click.Context, _: click.Parameter, path: Path | None) -> "Admin"
     return admin
 
 
-class Day(click.DateTime):
+class DayParameter(click.DateTime):
     name = "day"
 
     def __init__(self) -> None:
