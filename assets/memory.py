@@ -14,31 +14,32 @@ from nightfold.pipelines.deployment import COMMITTED, Deployment
 from nightfold.pipelines.requests import scope_of
 from nightfold.resources import EngineResource, HomeResource, LedgerResource
 
-# Each asset's group, upstream assets and description.
-_ASSETS: dict[str, tuple[str, list[str], str]] = {
+# Each asset's group, parent and description. With two parents, Dagster 1.13 would refuse backfills: it wrongly finds
+# that such an asset was given other partitions than the rest.
+_ASSETS: dict[str, tuple[str, str, str]] = {
     "digests": (
         "history",
-        ["conversations", "observations"],
+        "knowledge",
         "One note per user, channel and day: what each conversation was about, settled and left open.",
     ),
     "timeline": (
         "history",
-        ["digests", "knowledge", "workstreams"],
+        "digests",
         "One note per user and day, week and month, with decisions, changes and open work.",
     ),
     "knowledge": (
         "memory",
-        ["observations"],
+        "observations",
         "One note per user and topic, person or organisation: reconciled facts, current and past.",
     ),
     "workstreams": (
         "memory",
-        ["observations"],
+        "knowledge",
         "One note per user and area of work: tasks and plans, active and completed.",
     ),
     "profile": (
         "memory",
-        ["knowledge", "workstreams"],
+        "workstreams",
         "PROFILE.md and MEMORY.md for each user, from current facts only, within their token budgets.",
     ),
 }
@@ -78,10 +79,10 @@ def memory_assets(deployment: Deployment) -> dg.AssetsDefinition:
         raise_if_held(op, home, left, total)
 
     @dg.graph(
-        ins={"conversations": dg.GraphIn(), "observations": dg.GraphIn()}, out={name: dg.GraphOut() for name in outputs}
+        ins={"observations": dg.GraphIn()}, out={name: dg.GraphOut() for name in outputs}
     )
-    def nightfold_commit(conversations: Any, observations: Any) -> dict[str, Any]:
-        shards = plan_commits(after=[begin(), conversations, observations])
+    def nightfold_commit(observations: Any) -> dict[str, Any]:
+        shards = plan_commits(after=[begin(), observations])
         return dict(zip(outputs, nightfold_report_memory(shards.map(fold_users).collect()), strict=True))
 
     def described(spec: dg.AssetSpec) -> dg.AssetSpec:
@@ -92,9 +93,9 @@ def memory_assets(deployment: Deployment) -> dg.AssetsDefinition:
 
     return dg.AssetsDefinition.from_graph(
         nightfold_commit,
-        keys_by_input_name={name: deployment.key(name) for name in ("conversations", "observations")},
+        keys_by_input_name={"observations": deployment.key("observations")},
         keys_by_output_name={name: deployment.key(name) for name in COMMITTED},
-        internal_asset_deps={name: set(map(deployment.key, upstream)) for name, (_, upstream, _) in _ASSETS.items()},
+        internal_asset_deps={name: {deployment.key(parent)} for name, (_, parent, _) in _ASSETS.items()},
         partitions_def=deployment.days,
         backfill_policy=dg.BackfillPolicy.single_run(),
         check_specs=specs,

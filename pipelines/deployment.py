@@ -8,7 +8,7 @@ import dagster as dg
 from nightfold.ingest.sources.source import Source
 from nightfold.storage.home import Home
 
-COMMITTED = ["digests", "knowledge", "workstreams", "timeline", "profile"]  # each after those that it depends on
+COMMITTED = ["knowledge", "digests", "timeline", "workstreams", "profile"]  # each after those that it depends on
 ASSETS = ["conversations", "observations", *COMMITTED]
 STEP_OUTPUTS = "nightfold_io_manager"
 

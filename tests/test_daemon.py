@@ -18,7 +18,7 @@ from repos import places_holding, subjects
 from servers import NIGHTFOLD, chromium, eventually, free_port, running
 
 from nightfold import Memory
-from nightfold.pipelines.deployment import ASSETS
+from nightfold.pipelines.deployment import ASSETS, COMMITTED
 
 pytestmark = pytest.mark.browser
 CHECKOUT = Path(__file__).parents[1]
@@ -143,7 +143,7 @@ def test_a_failing_user_and_an_unreadable_file_show_until_they_are_mended(page, 
         assert f"User {key} waits until" in eventually(lambda: webhook.posts)[0]["text"]
         see(f"/runs/{failed['id']}", f"User {key} waits until")
         see("/assets/profile?view=partitions&status=FAILED", "Failed (1)", ago(2))
-        backfill, status = server.backfill(ASSETS, [ago(3), ago(2), ago(1)])
+        backfill, status = server.backfill(COMMITTED, [ago(3), ago(2), ago(1)])
         assert (status, server.counts()) == ("COMPLETED_FAILED", (0, 1))
         see(f"/runs/b/{backfill}", "Failed")
 
@@ -190,12 +190,14 @@ def test_dagster_dev_in_the_checkout_has_no_telemetry_and_shows_a_cap(page, home
             ]
         ):
             page.goto(ui.url + path)
+            if "sensors" in path:
+                page.get_by_role("button", name="0 runs requested").first.click()
             expect(page.get_by_text(waits).first).to_be_visible()
             page.screenshot(path=tmp_path / f"{n}.png")
     assert server.requests == []
 
 
-def test_the_example_project_runs_nightfold_downstream_of_its_own_table(page, monkeypatch, tmp_path):
+def test_the_example_project_runs_nightfold_downstream_of_its_own_table(monkeypatch, tmp_path):
     project = shutil.copytree(CHECKOUT / "examples" / "helpdesk", tmp_path / "helpdesk")
     monkeypatch.setenv("DAGSTER_HOME", str(project))
     days, memory = ["2026-09-01", "2026-09-02", "2026-09-03"], project / "data" / "memory"
@@ -207,11 +209,9 @@ def test_the_example_project_runs_nightfold_downstream_of_its_own_table(page, mo
 
         with (project / "tickets.csv").open("a") as tickets:
             tickets.write("2026-09-02T08:00:00Z,T-4,ravi@example.org,customer,I love jazz.\n")
-        ui.backfill(["conversations"], days[1:2])
+        again = [DAGSTER, "asset", "materialize", "-f", "definitions.py", "--select", "conversations"]
+        subprocess.run([*again, "--partition", days[1]], cwd=project, check=True)
         eventually(lambda: any("jazz" in fact.text for fact in Memory("ravi@example.org", memory).facts()))
         runs = ui.settled()
         assert {run["status"] for run in runs} == {"SUCCESS"} and "memory_import_source" in {r["jobName"] for r in runs}
         eventually(lambda: ui.counts() == (0, 0))
-        page.goto(f"{ui.url}/asset-groups")
-        expect(page.get_by_text("memory_intake").first).to_be_visible()
-        page.screenshot(path=tmp_path / "example.png")

@@ -27,7 +27,7 @@ def test_three_definitions_make_the_seven_assets_with_their_true_edges(home, say
     graph = definitions.resolve_asset_graph()
     parents = {name: {key.to_user_string() for key in graph.get(dg.AssetKey(name)).parent_keys} for name in ASSETS}
     assert (parents["conversations"], parents["knowledge"]) == (set(), {"observations"})
-    assert parents["profile"] == {"knowledge", "workstreams"}
+    assert parents["profile"] == {"workstreams"} and max(map(len, parents.values())) == 1  # or backfills are refused
     days = graph.get(dg.AssetKey("profile")).partitions_def.get_partition_keys()
     assert (days[0], days[-1]) == ("2019-01-01", ago(-1))
 
