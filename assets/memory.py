@@ -78,9 +78,7 @@ def memory_assets(deployment: Deployment) -> dg.AssetsDefinition:
         yield from checks.results(checks.of_memory(deployment, home))
         raise_if_held(op, home, left, total)
 
-    @dg.graph(
-        ins={"observations": dg.GraphIn()}, out={name: dg.GraphOut() for name in outputs}
-    )
+    @dg.graph(ins={"observations": dg.GraphIn()}, out={name: dg.GraphOut() for name in outputs})
     def nightfold_commit(observations: Any) -> dict[str, Any]:
         shards = plan_commits(after=[begin(), observations])
         return dict(zip(outputs, nightfold_report_memory(shards.map(fold_users).collect()), strict=True))

@@ -2,7 +2,6 @@
 
 import os
 import re
-import shutil
 import subprocess
 import time
 from contextlib import suppress
@@ -11,8 +10,8 @@ from types import SimpleNamespace
 
 import httpx2
 import pytest
-from playwright.sync_api import expect, sync_playwright
-from servers import NIGHTFOLD, free_port, serving, started
+from playwright.sync_api import expect
+from servers import NIGHTFOLD, PATIENCE, chromium, free_port, serving, started
 
 from nightfold import Memory
 from nightfold.ingest.intake import Intake
@@ -20,7 +19,6 @@ from nightfold.log import Line
 
 pytestmark = pytest.mark.browser
 ASSETS = ["conversations", "observations", "digests", "timeline", "knowledge", "workstreams", "profile"]
-PATIENCE = 180  # seconds
 
 
 @pytest.fixture(scope="module")
@@ -46,13 +44,7 @@ def demo(tmp_path_factory):
 
 @pytest.fixture
 def page(demo):
-    expect.set_options(timeout=PATIENCE * 1000)
-    with sync_playwright() as playwright:
-        chromium = playwright.chromium.launch(
-            executable_path=shutil.which("chromium"), args=["--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"]
-        )
-        page = chromium.new_page(viewport={"width": 1100, "height": 800})
-        page.set_default_timeout(PATIENCE * 1000)
+    with chromium(width=1100, height=800) as page:
         page.goto(demo.link)
         yield page
 
@@ -87,7 +79,7 @@ def test_a_search_leads_to_a_facts_message_its_commit_and_its_run(page, demo, tm
     expect(page.get_by_text("Success", exact=True).first).to_be_visible()
 
 
-def test_the_asset_graph_shows_every_asset_described(page, demo, tmp_path):
+def test_the_asset_graph_shows_every_asset_described_and_no_day_missing(page, demo, tmp_path):
     page.set_viewport_size({"width": 1900, "height": 1050})
     page.goto(f"{demo.dagster}/asset-groups")
     expect(page.get_by_role("button", name="asset_group intake")).to_be_visible()
@@ -99,8 +91,8 @@ def test_the_asset_graph_shows_every_asset_described(page, demo, tmp_path):
     page.get_by_role("button", name="panel_show_right").click()
     for name in ASSETS:
         expect(page.locator("foreignObject").get_by_text(name, exact=True).first).to_be_visible()
-    expect(page.get_by_text("2 / 2 Passed")).to_have_count(2)
-    expect(page.get_by_text("% filled")).to_have_count(len(ASSETS))
+    expect(page.get_by_text("4 / 4 Passed")).to_be_visible()
+    expect(page.get_by_text("100% filled")).to_have_count(len(ASSETS))
     page.screenshot(path=tmp_path / "dagster.png")
     page.goto(f"{demo.dagster}/assets/observations")
     expect(page.get_by_text("One typed claim per row")).to_be_visible()
@@ -110,9 +102,9 @@ def test_a_days_cost_and_its_partition_link_to_each_other(page, demo):
     day = str(demo.moved.since)
     page.locator(f"a[href='/days/{day}']").click()
     expect(page.locator(".figures")).to_contain_text("Cost")
-    messages = page.locator(".figures .card", has_text="Messages").locator("dd").inner_text()
+    users = page.locator(".figures .card", has_text="Users").locator("dd").inner_text()
     page.get_by_role("link", name="This day in Dagster").click()
-    expect(page.get_by_role("row", name=re.compile("^messages")).get_by_role("cell").nth(1)).to_have_text(messages)
+    expect(page.get_by_role("row", name=re.compile("^users")).get_by_role("cell").nth(1)).to_have_text(users)
     page.goto(page.get_by_role("link", name=demo.ada.user.key).get_attribute("href"))
     expect(page.locator(".diff .added", has_text="Bergen").first).to_be_visible()
 
