@@ -11,7 +11,7 @@ from repos import git
 from nightfold.ingest.formats.catalogue import format_of, reader
 from nightfold.ingest.formats.files import File
 from nightfold.ingest.formats.items import Answers
-from nightfold.ingest.projects import project_of
+from nightfold.ingest.projects import project_root
 from nightfold.log import Line
 
 
@@ -199,16 +199,16 @@ def test_a_repo_its_subfolders_and_its_work_trees_are_one_project(tmp_path):
     git(repo, "worktree", "add", str(tmp_path / "hotfix"))
     folders = [repo / "web" / "since-deleted", repo, tmp_path / "hotfix" / "web"]
     log = write(tmp_path / "s.jsonl", *(claude_code("Hi", n, cwd=str(cwd)) for n, cwd in enumerate(folders)))
-    assert projects(log) == [project_of(folder) for folder in folders] == ["shop"] * 3
-    assert projects(write(tmp_path / "r.jsonl", *codex("Hi", cwd=str(folders[0])))) == ["shop"]
+    assert projects(log) == [project_root(folder) for folder in folders] == [str(repo)] * 3
+    assert projects(write(tmp_path / "r.jsonl", *codex("Hi", cwd=str(folders[0])))) == [str(repo)]
 
 
 @pytest.mark.parametrize(
     ("folders", "expected"),
     [
-        (["/Users/ada/shop", "/Users/ada/shop/web", "/Users/ada/blog"], ["shop", "shop", "blog"]),
-        (["C:\\code\\shop", "C:\\code\\shop\\web"], ["shop", "shop"]),
-        (["/home/ada", "/home/ada/shop", "C:\\Users\\ada", "/"], [None, "shop", None, None]),
+        (["/Users/ada/shop", "/Users/ada/shop/web", "/Users/ada/blog"], ["/Users/ada/shop"] * 2 + ["/Users/ada/blog"]),
+        (["C:\\code\\shop", "C:\\code\\shop\\web"], ["C:/code/shop"] * 2),
+        (["/home/ada", "/home/ada/shop", "C:\\Users\\ada", "/"], [None, "/home/ada/shop", None, None]),
     ],
 )
 def test_a_session_from_another_machine_is_in_the_project_where_it_started(tmp_path, folders, expected):
@@ -216,6 +216,6 @@ def test_a_session_from_another_machine_is_in_the_project_where_it_started(tmp_p
     assert projects(log) == expected
 
 
-def test_codex_started_in_a_subfolder_on_another_machine_is_in_the_project_of_its_remote(tmp_path):
+def test_codex_started_in_a_subfolder_on_another_machine_is_in_the_project_root_its_remote(tmp_path):
     records = codex("Hi", cwd="/Users/ada/shop/web", git={"repository_url": "git@example.org:ada/shop.git"})
-    assert projects(write(tmp_path / "r.jsonl", *records)) == ["shop"]
+    assert projects(write(tmp_path / "r.jsonl", *records)) == ["/Users/ada/shop"]

@@ -110,6 +110,13 @@ class Admin:
 
         return FORMATS
 
+    @staticmethod
+    def project_root(folder: str | os.PathLike[str], started_in: str | None = None) -> str | None:
+        """The `project` that import gives to what a coding agent was told in that folder."""
+        from nightfold.ingest.projects import project_root
+
+        return project_root(os.fspath(folder), [started_in] if started_in else [])
+
     def import_logs(
         self,
         path: str | os.PathLike[str] | IO[bytes] | None = None,

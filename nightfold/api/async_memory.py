@@ -43,6 +43,7 @@ class AsyncMemory:
     consolidate = _in_thread(Memory.consolidate)
     remember = _in_thread(Memory.remember)
     correct = _in_thread(Memory.correct)
+    request_forgetting = _in_thread(Memory.request_forgetting)
     forget = _in_thread(Memory.forget)
     forget_all = _in_thread(Memory.forget_all)
     add_todo = _in_thread(Memory.add_todo)

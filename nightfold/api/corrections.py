@@ -1,4 +1,6 @@
-"""Corrects a fact at once."""
+"""Corrects or hides a fact at once."""
+
+from collections.abc import Sequence
 
 from nightfold.consolidate.writer import open_writer
 from nightfold.edit import statements
@@ -28,3 +30,13 @@ def correct(user: User, fact_id: str, text: str | None = None) -> Fact | None:
             name = stated.id if fact.status == "current" else fact.id
         writer.commit_statements()
         return View(store, index, today, None).fact(name) if text is not None else None
+
+
+def request_forgetting(user: User, fact_ids: Sequence[str]) -> str:
+    """Returns the request's id."""
+    with open_writer(user, "forget") as writer:
+        writer.commit_statements()
+        view = View(writer.store, writer.index, writer.store.now().date(), None)
+        request = statements.request_forgetting(writer.store, [view.fact(name) for name in fact_ids])
+        writer.commit_statements()
+        return request.id

@@ -83,6 +83,17 @@ class Memory:
 
         return corrections.correct(self.user, id, text)
 
+    def request_forgetting(self, fact: str | Sequence[str]) -> str:
+        """Hides facts and their messages at once, and erases nothing. Returns the request's id.
+
+        `correct(id)` withdraws the request, and `forget(requested=True)` carries it out.
+        """
+        from nightfold.api import corrections
+
+        if not fact:
+            raise InputError("name a fact to forget")
+        return corrections.request_forgetting(self.user, _listed(fact))
+
     def forget(
         self,
         fact: str | Sequence[str] | None = None,

@@ -16,6 +16,7 @@ from nightfold.redact import MARK, redact
 from nightfold.storage.answers import STATED
 from nightfold.storage.home import User
 from nightfold.storage.messages import NEVER_READ
+from nightfold.storage.projects import project_name
 from nightfold.storage.store import Store
 
 LONGEST = 4000
@@ -42,12 +43,16 @@ def is_entered(store: Store, name: str) -> bool:
     return bool(store.messages_by_key([short_hash(DIRECT, name)]))
 
 
+def _claimed(store: Store, project: str | None) -> str:
+    return project_name(store, project_named(project), claim=True)
+
+
 def remember(user: User, text: str, project: str | None = None) -> Message:
     """The engine types and reconciles it with the next run; whatever the engine makes of it, it is kept."""
     if MARK.search(redact(text)):
         raise InputError("that holds a secret, and secrets are never stored; say it again without")
     with user.store() as store, store.transaction():
-        return _enter(store, text, None, 0, store.now(), project_named(project))
+        return _enter(store, text, None, 0, store.now(), _claimed(store, project))
 
 
 def _moment(store: Store, targets: Sequence[tuple[str, Relation]]) -> datetime:
@@ -88,6 +93,11 @@ def end(store: Store, fact: Fact, name: str) -> Observation:
     return state(store, said, name=name, retracts=True, about=fact.about, targets=_aimed(fact, "ends"))
 
 
+def request_forgetting(store: Store, facts: Sequence[Fact]) -> Observation:
+    targets = tuple(target for fact in facts for target in _aimed(fact, "ends"))
+    return state(store, "An agent asked for facts to be forgotten.", kind="forget", about="", targets=targets)
+
+
 def correct(
     store: Store, fact: Fact, first: Observation, said: str, name: str | None = None, **fields: Any
 ) -> Observation:
@@ -109,8 +119,8 @@ def owner_named(name: str) -> str:
 def add_todo(
     user: User, title: str, owner: str = USER, due: date | None = None, project: str | None = None
 ) -> Observation:
-    with user.store() as store:
-        return state(store, title, kind="task", owner=owner_named(owner), happens=due, project=project_named(project))
+    with user.store() as store, store.transaction():
+        return state(store, title, kind="task", owner=owner_named(owner), happens=due, project=_claimed(store, project))
 
 
 def move_todo(store: Store, task: Fact, to: str, note: str = "", name: str | None = None) -> Observation:

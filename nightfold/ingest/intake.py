@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass, field
 from datetime import UTC, date, datetime, timedelta, timezone
-from functools import cache
+from functools import cache, partial
 from zoneinfo import ZoneInfo
 
 import msgspec
@@ -21,6 +21,7 @@ from nightfold.redact import redact
 from nightfold.settings import UserSettings
 from nightfold.storage.home import User
 from nightfold.storage.messages import KnownMessage
+from nightfold.storage.projects import project_name
 from nightfold.storage.store import Store
 
 _DIGITS = re.compile(r"\d+")
@@ -181,6 +182,7 @@ class _Batch:
         self.now = datetime.now(UTC)
         self.zoneless: dict[str, datetime] = {}  # times as written, by key
         self.ahead: set[str] = set()
+        self.project_name = cache(partial(project_name, store, claim=True))
 
     def close(self) -> None:
         if self.edited:
@@ -239,8 +241,9 @@ class _Batch:
             name = short_hash(instant, draft.speaker or draft.role, wording_of(draft.text), draft.twin, length=12)
         key = short_hash(draft.channel, name, instant) if draft.carried else key_of(draft.conversation, name)
         time = local_time(draft.time, draft.zone, self.settings)
+        project = draft.project and self.project_name(draft.project)
         return Message(
-            key, draft.conversation, name, time, draft.role, draft.text, draft.speaker, draft.channel, draft.project
+            key, draft.conversation, name, time, draft.role, draft.text, draft.speaker, draft.channel, project
         )
 
     def _was_erased(self, message: Message) -> bool:

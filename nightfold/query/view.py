@@ -20,6 +20,7 @@ from nightfold.storage.answers import STATED
 from nightfold.storage.home import User
 from nightfold.storage.index import Index
 from nightfold.storage.migrations import require_format
+from nightfold.storage.projects import project_name
 from nightfold.storage.store import Store
 
 RETROACTIVE = ("strikes", "rewords")
@@ -172,7 +173,7 @@ class Reader:
                     require_format(self._index.repo_settings.format, self.user.repo)
                     self._version, self._views, self._zone = version, {}, self._store.zone()
                 day = as_of.date() if isinstance(as_of, datetime) else as_of
-                key = datetime.now(self._zone).date(), day, project_named(project) or None
+                key = datetime.now(self._zone).date(), day, project_name(self._store, project_named(project)) or None
                 if key not in self._views:
                     self._views = dict(list(self._views.items())[-VIEWS_KEPT:])
                     self._views[key] = View(self._store, self._index, *key)

@@ -58,6 +58,7 @@ class Store(AnswerStore):
     )  # marks, by the second they were said in
     forgotten_lines = Stored[set[str]](set[str], set())  # marks of those that pages lost: an editor may have one open
     forgotten_until = Stored[float](float, 0)  # all that was said up to then
+    project_owners = Stored[dict[str, str]](dict[str, str], {})  # hashes: of a project's name, and of its folder
     searched = Stored[tuple[int | None, int]](tuple[int | None, int], (None, 0))  # the search cache's revision and seq
     _settings = Stored[dict[str, Any]](dict[str, Any], {})
     _stamp = Stored[int](int, 0)

@@ -8,7 +8,7 @@ from nightfold.ingest.formats.files import File
 from nightfold.ingest.formats.items import BOOKKEEPING, Answers, Item, Record
 from nightfold.ingest.formats.native import role_of
 from nightfold.ingest.formats.turns import injections, text_of, turn
-from nightfold.ingest.projects import project_of
+from nightfold.ingest.projects import project_root
 from nightfold.log import Carried
 
 _INJECTED = injections(
@@ -40,7 +40,7 @@ def read(file: File, answers: Answers) -> Iterator[Item]:
     @cache
     def project(folder: str) -> str | None:
         folders.append(folder)  # a session starts at the top, and the agent moves into subfolders
-        return project_of(folder, folders)
+        return project_root(folder, folders)
 
     def convert(record: Record) -> Iterator[Item]:
         folder = record.get("cwd") or (folders[-1] if folders else None)

@@ -12,7 +12,7 @@ from nightfold.ingest.formats.files import File
 from nightfold.ingest.formats.items import BOOKKEEPING, Answers, Item, Record, Skip
 from nightfold.ingest.formats.native import role_of
 from nightfold.ingest.formats.turns import injections, text_of, turn
-from nightfold.ingest.projects import project_of
+from nightfold.ingest.projects import project_root
 from nightfold.model import Role
 
 _SHOWN: dict[Any, Role] = {
@@ -86,7 +86,7 @@ class _Rollout:
             remote = (item.get("git") or {}).get("repository_url")
             if folder not in self.roots:
                 self.roots += [*(_clones(folder, remote) if remote else []), folder]
-            self.project = project_of(folder, self.roots)
+            self.project = project_root(folder, self.roots)
         if said := _shown(record):
             yield from self._turn(*said)
         elif "role" in item:
