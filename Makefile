@@ -36,7 +36,7 @@ weights: .venv/developing
 
 # Needs uv. Add UPGRADE=--upgrade to move to the newest releases.
 constraints:
-	uv pip compile -q pyproject.toml --extra dev --extra cluster --extra postgres --extra s3 --no-header --no-annotate $(UPGRADE) -o constraints.txt
+	uv pip compile -q pyproject.toml --extra dev --extra cluster --extra postgres --extra s3 --extra openai-agents --extra langgraph --extra pydantic-ai --no-header --no-annotate $(UPGRADE) -o constraints.txt
 
 .venv/installed: pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv
@@ -45,5 +45,5 @@ constraints:
 
 .venv/developing: pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv
-	$(BIN)/pip install -q -c constraints.txt -e ".[dev,cluster,postgres,s3]"
+	$(BIN)/pip install -q -c constraints.txt -e ".[dev,cluster,postgres,s3,openai-agents,langgraph,pydantic-ai]"
 	touch $@ .venv/installed

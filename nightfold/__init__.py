@@ -31,7 +31,8 @@ __all__ = [
     "UnknownUserError",
 ]
 
-# Each is loaded on first use, so that a command pays only for what it needs.
+# Each is loaded on first use, so that a command pays only for what it needs. Those for agent frameworks need an extra,
+# and so are not in __all__.
 _MODULES = {
     "admin.run": ["RunResult"],
     "admin.tokens": ["Token"],
@@ -41,6 +42,9 @@ _MODULES = {
     "forget.preview": ["Erasure"],
     "forget.whole_user": ["Receipt"],
     "ingest.chat": ["Added"],
+    "interfaces.agents.langgraph": ["MemoryMiddleware"],
+    "interfaces.agents.openai_agents": ["MemoryHooks"],
+    "interfaces.agents.pydantic_ai": ["MemoryCapability"],
     "query.notes": ["Change", "Match", "Patch"],
     "query.provenance": ["Provenance"],
     "query.review": ["Doubt"],
@@ -57,6 +61,9 @@ if TYPE_CHECKING:
     from nightfold.forget.preview import Erasure
     from nightfold.forget.whole_user import Receipt
     from nightfold.ingest.chat import Added
+    from nightfold.interfaces.agents.langgraph import MemoryMiddleware as MemoryMiddleware
+    from nightfold.interfaces.agents.openai_agents import MemoryHooks as MemoryHooks
+    from nightfold.interfaces.agents.pydantic_ai import MemoryCapability as MemoryCapability
     from nightfold.query.notes import Change, Match, Patch
     from nightfold.query.provenance import Provenance
     from nightfold.query.review import Doubt

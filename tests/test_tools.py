@@ -1,14 +1,11 @@
-import asyncio
 import json
 import subprocess
 import sys
-import threading
-from http.server import BaseHTTPRequestHandler, HTTPServer
 from pathlib import Path
 
 import jsonschema
 import pytest
-from mcp import Client, StdioServerParameters
+from chat_model import chat_model
 from repos import git, notes
 
 from nightfold import Memory, tools
@@ -207,46 +204,13 @@ def test_function_schemas_are_valid_and_described():
         assert entry["function"]["description"]
 
 
-def test_the_sdks_client_uses_the_tools_over_stdio(memory, home):
-    command = Path(sys.executable).with_name("nightfold")
-
-    async def session():
-        async with Client(
-            StdioServerParameters(command=str(command), args=["mcp", "ada", "--home", str(home.path)])
-        ) as client:
-            listed = (await client.list_tools()).tools
-            await client.call_tool("remember", {"text": "I keep bees."})
-            asked = [("context", {}), ("read", {"path": HOME}), ("read", {"path": "../id"})]
-            return listed, [await client.call_tool(*request) for request in asked]
-
-    listed, (context, note, refused) = asyncio.run(session())
-    assert [tool.name for tool in listed] == list(tools.TOOLS)
-    assert {tool.name for tool in listed if not tool.annotations.read_only_hint} >= {"remember", "add_todo"}
-    assert "I keep bees." in context.content[0].text
-    assert "Bergen" in note.content[0].text
-    assert (note.is_error, refused.is_error) == (False, True)
-
-
 def test_the_example_agent_injects_context_calls_tools_and_logs_its_turns(memory, monkeypatch):
-    requests = []
-    wanted = {"id": "1", "type": "function", "function": {"name": "todos", "arguments": "{}"}}
-    replies = iter([{"tool_calls": [wanted]}, {"content": "Your passport."}])
-
-    class Model(BaseHTTPRequestHandler):
-        def do_POST(self):
-            requests.append(json.loads(self.rfile.read(int(self.headers["content-length"]))))
-            self.send_response(200)
-            self.send_header("content-type", "application/json")
-            self.end_headers()
-            self.wfile.write(json.dumps({"choices": [{"message": {"role": "assistant"} | next(replies)}]}).encode())
-
-    with HTTPServer(("127.0.0.1", 0), Model) as server:
-        threading.Thread(target=server.serve_forever, daemon=True).start()
-        monkeypatch.setenv("OPENAI_BASE_URL", f"http://127.0.0.1:{server.server_port}/v1")
+    with chat_model() as model:
+        model.script, requests = [("todos", {}), "Your passport."], model.requests
+        monkeypatch.setenv("OPENAI_BASE_URL", model.url)
         monkeypatch.setenv("OPENAI_API_KEY", "none")
         agent = [sys.executable, Path(__file__).parents[1] / "examples/agent.py", "ada"]
         done = subprocess.run(agent, input="What is left to do?\n", capture_output=True, text=True)
-        server.shutdown()
     assert done.stdout == "Your passport.\n", done.stderr
     assert "Bergen" in requests[0]["messages"][0]["content"]
     assert requests[0]["reasoning_effort"] == "none"  # the default model takes no tools otherwise

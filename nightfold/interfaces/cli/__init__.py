@@ -16,6 +16,7 @@ MODULES = {
     "ingest": ["import"],
     "query": ["search", "context", "facts", "todos", "tally", "why", "history", "export"],
     "serve": ["mcp", "serve", "token"],
+    "hooks": ["hooks"],
     "edit": ["remember", "correct", "forget", "user"],
     "spending": ["usage", "rebuild"],
     "admin": ["status", "sql", "doctor"],

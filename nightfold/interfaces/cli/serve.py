@@ -14,12 +14,14 @@ from nightfold.interfaces.cli.terminal import home_option, json_option, say, say
 
 @click.command()
 @click.argument("user")
+@click.option("--all-tools", is_flag=True, help="List every tool, and not only the short list.")
+@click.option("--project", metavar="NAME", help="Keep every call to this project: a name, or a repo's absolute path.")
 @home_option
-def mcp(user: str, admin: Admin) -> None:
+def mcp(user: str, all_tools: bool, project: str | None, admin: Admin) -> None:
     """Serve one user's memory to an agent, over MCP on standard input and output."""
-    from nightfold.interfaces.mcp import serve_stdio
+    from nightfold.interfaces.mcp import serve_stdio, server
 
-    asyncio.run(serve_stdio(admin.memory(user)))
+    asyncio.run(serve_stdio(server(admin.memory(user), all_tools=all_tools, project=project)))
 
 
 @click.command()
@@ -27,7 +29,7 @@ def mcp(user: str, admin: Admin) -> None:
 @click.option("--port", default=8377, show_default=True, type=click.IntRange(0, 65535), help="0 takes a free one.")
 @home_option
 def serve(host: str, port: int, admin: Admin) -> None:
-    """Serve the HTTP API and the memory browser. It prints a link that signs the operator in."""
+    """Serve the HTTP API, MCP and the memory browser. It prints a link that signs the operator in."""
     from nightfold.interfaces.web import app
 
     try:
@@ -65,7 +67,7 @@ def token_commands() -> None:
 
 @token_commands.command()
 @click.argument("user", required=False)
-@click.option("--operator", is_flag=True, help="A token that opens all users, and may correct and forget.")
+@click.option("--operator", is_flag=True, help="A token that opens all users, and may erase.")
 @click.option("--label", default="", help="What it is for.")
 @home_option
 @json_option

@@ -78,9 +78,8 @@ def _endpoint(tool: Tool) -> Callable[..., Any]:
 
 
 for _tool in TOOLS.values():
-    router.post(f"/tools/{_tool.name}", name=_tool.name, description=_tool.description, tags=["tools"])(
-        _endpoint(_tool)
-    )
+    _name = f"ask_to_{_tool.name}" if _tool.retires else _tool.name  # the operator has `correct` and `forget`
+    router.post(f"/tools/{_tool.name}", name=_name, description=_tool.description, tags=["tools"])(_endpoint(_tool))
 
 
 @router.get("/users", tags=["operator"])

@@ -17,6 +17,7 @@ from starlette.middleware.body_limit import RequestBodyLimitMiddleware
 
 from nightfold import Admin
 from nightfold.errors import InputError, NightfoldError
+from nightfold.interfaces import mcp
 from nightfold.interfaces.web import api, pages
 from nightfold.interfaces.web.rendering import page, stylesheet
 from nightfold.interfaces.web.visitors import OpenMemories, Visitor
@@ -101,6 +102,10 @@ def create_app(admin: Admin) -> FastAPI:
     async def health() -> dict[str, str]:
         """Answers while the server is up. It needs no token."""
         return {"status": "ok"}
+
+    @app.post("/v1/mcp", include_in_schema=False)
+    def serve_mcp(memory: api.Named, all_tools: bool = False, project: str | None = None) -> Response:
+        return mcp.McpResponse(mcp.server(memory, all_tools=all_tools, project=project), LARGEST_BODY)
 
     app.get("/style.css", include_in_schema=False)(stylesheet)
     for kind in (NightfoldError, HTTPException, RequestValidationError, sqlite3.OperationalError):
