@@ -10,7 +10,7 @@ from nightfold.query.search.reranker import Reranker
 from nightfold.query.search.signals import MAX_REPLY_DISTANCE, Candidates
 from nightfold.query.search.transcript import BEFORE
 
-RERANKER_TOKENS = 2300
+RERANKER_TOKENS = 2000
 CALL_TOKENS = 4  # a call to a model takes as long as this many more tokens
 MAX_QUERY_TOKENS, MAX_PASSAGE_TOKENS = 48, 96
 MAX_PASSAGE_CHARS, MAX_LEAD_IN_CHARS = 300, 120

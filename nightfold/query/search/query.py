@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 from math import log
 
 import numpy as np
@@ -18,6 +19,7 @@ from nightfold.query.search.postings import Postings
 from nightfold.query.search.relatives import kin_words
 from nightfold.query.search.terms import LISTS, Flags, Floats, lengths, terms, unit, vectors
 from nightfold.query.search.transcript import Transcript
+from nightfold.reconcile.digest import sentences
 
 MAX_TERMS = 16
 RARE_VECTOR_LENGTH = 16  # that of a rare word's vector, assumed for terms that have none
@@ -52,17 +54,27 @@ class Query:
     asks_assistant: bool  # it asks what the assistant said
 
     def excerpt(self, text: str, limit: int) -> str:
-        """Of a long text, the part that holds most of the query."""
+        """Of a long text, the part that holds most of the query: its opening if that will do, or from a match on."""
         if len(text) <= limit:
             return text
+        bounds = _piece_bounds(text, limit // 2)
         wanted = [set(map(stem, wording)) for wording in self.wordings]
-
-        def coverage(start: int) -> float:
-            said = set(map(stem, terms(text[start : start + limit * 3 // 4])))
-            return float(self.weights[[not said.isdisjoint(stems) for stems in wanted]].sum())
-
-        start = max(range(0, len(text), limit // 2), key=coverage)
+        pieces = (set(map(stem, terms(text[start:end]))) for start, end in pairwise(bounds))
+        held = [[False] * len(wanted), *([not said.isdisjoint(stems) for stems in wanted] for said in pieces)]
+        so_far, ends = np.cumsum(held, axis=0), np.searchsorted(bounds, np.add(bounds[:-1], limit), "right") - 1
+        coverage = (so_far[ends] > so_far[:-1]) @ self.weights
+        start = 0 if coverage[0] == coverage.max() else bounds[np.flatnonzero(coverage == coverage.max())[-1]]
         return f"{'…' if start else ''}{text[start : start + limit]}{'…' if start + limit < len(text) else ''}"
+
+
+def _piece_bounds(text: str, longest: int) -> list[int]:
+    """From 0 to its length: where its sentences start, and where the long ones are cut."""
+    starts, end = {0}, 0
+    for sentence in sentences(text):
+        start = text.index(sentence, end)
+        end = start + len(sentence)
+        starts.update(range(start, end, longest))
+    return [*sorted(starts), len(text)]
 
 
 def parse(text: str, search_index: SearchIndex, *, request: bool = False) -> Query:

@@ -21,7 +21,7 @@ from nightfold.query.search.terms import Flags, Floats
 # A table for "fast" and one for "reranked". A score that is higher by 1 makes a hit e times as likely to be wanted.
 WEIGHTS: dict[str, dict[str, float]] = tomllib.loads(bundled("ranking.toml"))
 DIGEST_OF_THE_DAY = 5.0  # added to a digest's score when the query is only a date
-SHORTLIST_SIMILARITY = 8.0  # the weight of similarity, beside the fast score, in choosing what the reranker reads
+SHORTLIST_SIMILARITY, SHORTLIST_ASSISTANT = 8.0, -3.0  # added to the fast weights in choosing what the reranker reads
 SPEAKER_SIMILARITY_SHARE = 0.3  # of its weight, when a query names a speaker: all that they said is somewhat similar
 
 MIN_RERANKED_LIMIT = 100  # so that the first hits do not depend on how many are asked for
@@ -31,7 +31,7 @@ LOWEST_LOGIT = -12.5
 
 # Messages have no stored vectors, so the leading ones are encoded. A reader keeps the vectors, which is why all of a
 # small memory is affordable.
-ENCODER_TOKENS, SMALL_MEMORY_ENCODER_TOKENS, MAX_SMALL_MEMORY = 800, 4000, 300
+ENCODER_TOKENS, SMALL_MEMORY_ENCODER_TOKENS, MAX_SMALL_MEMORY = 600, 4000, 300
 FAST_ENCODED, MAX_TINY_MEMORY = 4, 40  # without the reranker: this many messages, or all of a tiny memory
 
 MIN_CONCLUSIVE_COVERAGE = 0.7  # a passage that holds this much of a query is related by its words alone
@@ -104,7 +104,7 @@ def rank(
         related = fitting & (conclusive or near.any())
         if reranker and has_vector.any():
             similarity = np.where(has_vector, similarity, np.quantile(similarity[has_vector], 0.25))
-            shortlist = _best_first(scores + SHORTLIST_SIMILARITY * similarity, ~candidates.is_digest)
+            shortlist = _best_first(scores + SHORTLIST_SIMILARITY * similarity + SHORTLIST_ASSISTANT * signals['is_assistant'], ~candidates.is_digest)
             signals |= _reranker_signals(passages.rerank(shortlist, reranker), candidates, search_index)
             # The fast weights were fitted to questions that name a speaker, and are trusted for those alone.
             signals["fast_score"] = scores * query.names_speaker
