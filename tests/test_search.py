@@ -4,11 +4,13 @@ from concurrent.futures import ThreadPoolExecutor
 from datetime import date, timedelta
 
 import pytest
+from threadpoolctl import threadpool_info, threadpool_limits
 
 from nightfold import Memory
 from nightfold.edit.statements import remember
 from nightfold.errors import InputError
 from nightfold.query.search import corpus
+from nightfold.query.search.blas import single_threaded
 
 LIFE = [
     "I love pasta, cacio e pepe most of all.",
@@ -236,3 +238,16 @@ class TestCache:
             run()
             written.append(cache.read_bytes() != before)
         assert written == [False] * 4 + [True]
+
+
+def test_numpy_has_one_thread_while_any_search_runs_and_its_own_number_afterwards():
+    def threads():
+        return {library["num_threads"] for library in threadpool_info() if library["user_api"] == "blas"}
+
+    with threadpool_limits(2, "blas"):
+        before, first, second = threads(), single_threaded(), single_threaded()
+        first.__enter__()
+        with second:
+            first.__exit__(None, None, None)
+            assert 1 in threads() or not before  # Apple's library has no limit to set
+        assert threads() == before

@@ -8,7 +8,7 @@ import pytest
 from nightfold import Memory
 from nightfold.api.corrections import correct
 from nightfold.edit.statements import add_todo, strike
-from nightfold.query.search import fact_index
+from nightfold.query.search import corpus, fact_index
 from nightfold.query.search.searcher import Searcher
 
 
@@ -270,3 +270,11 @@ def test_a_reader_that_followed_every_commit_finds_what_a_new_one_does(say, run,
         for query in (thing, f"what about {other} and my sister"):
             options = {"history": True, "rerank": False}
             assert memory.search(query, **options) == Memory("ada", home).search(query, **options)
+
+
+def test_the_first_run_does_not_make_a_reader_index_the_messages_again(say, run, memory, monkeypatch):
+    say("2026-03-01", OSLO)
+    memory.context("where do I live")
+    run()
+    monkeypatch.setattr(corpus, "document", lambda text: pytest.fail("a message was indexed again"))
+    assert facts(memory.search("where do I live")) == ["Lives in Oslo."]

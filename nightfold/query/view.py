@@ -155,7 +155,7 @@ class Reader:
     def __init__(self, user: User) -> None:
         self.user = user
         self._turn = RLock()
-        self._files: object = None
+        self._files: tuple[int | None, ...] | None = None
         self._version: object = None
         self._views: dict[tuple[date, date | None, str | None], View] = {}
         self._borrowed: str | None = None  # the commit of an index that this reader had to make itself
@@ -184,8 +184,12 @@ class Reader:
         files = tuple(os.stat(path).st_ino if os.path.exists(path) else None for path in self._paths)  # noqa: PTH110, PTH116
         if files == self._files and (not self._borrowed or self._borrowed == self._store.head):
             return
-        self.close()
-        self._store = self.user.store()
+        if self._files and self._files[0] == files[0]:
+            self._index.close()  # the store stays open, and with it what search has read of it
+        else:
+            self.close()
+            self._store = self.user.store()
+        self._files = None
         self._index = (restored := self._restored()) or self._own_index() or Index(None)
         self._borrowed = restored.head if restored else None
         self._files, self._version = files, None

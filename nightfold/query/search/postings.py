@@ -43,7 +43,7 @@ class Postings:
         # Sorted. Each is term << 32 | document << 1 | stated.
         self.entries = np.zeros(0, np.int64) if entries is None else entries
         self.meanings = np.zeros((0, WIDTH), np.float32) if meanings is None else meanings
-        self.size = size
+        self._prefixes, self.size = _prefixes(self.meanings), size
 
     def _number(self, terms: Sequence[str]) -> None:
         for term in terms:
@@ -53,7 +53,8 @@ class Postings:
         numbers = self.numbers
         if new := list(dict.fromkeys(term for document in documents for term in document if term not in numbers)):
             self._number(new)
-            self.meanings = np.concatenate([self.meanings, vectors(new)])
+            self.meanings = np.concatenate([self.meanings, meanings := vectors(new)])
+            self._prefixes = np.concatenate([self._prefixes, _prefixes(meanings)])
         listed = (
             numbers[term] << 32 | n << 1 | stated
             for n, document in enumerate(documents, self.size)
@@ -101,11 +102,13 @@ class Postings:
         return np.array((ORDINARY_LENGTH / self.counts.clip(ORDINARY_LENGTH)) ** 0.2, np.float32)
 
     @cached_property
-    def _compared(self) -> tuple[Numbers, Floats, Floats]:
+    def _compared(self) -> tuple[Numbers, Floats]:
+        """The terms that may be synonyms, and their prefixes."""
         frequencies = np.diff(self.starts)
+        if len(frequencies) <= MAX_COMPARED_TERMS and frequencies.all():
+            return np.arange(len(frequencies)), self._prefixes
         commonest = np.argsort(-frequencies, kind="stable")[: min(MAX_COMPARED_TERMS, np.count_nonzero(frequencies))]
-        pool = unit(self.meanings[commonest])
-        return commonest, unit(pool[:, :PREFIX_DIMENSIONS]).T.copy(), pool
+        return commonest, self._prefixes.take(commonest, axis=0)
 
     @cached_property
     def _spellings(self) -> dict[str, list[str]]:
@@ -133,16 +136,14 @@ class Postings:
         return [found for found in fewest if near[0][1] < 2 or len(term) > 10 or set(found) == set(term)]
 
     def _stand_ins(self, meanings: Floats, wordings: Sequence[Mapping[str, float]]) -> list[Strengths]:
-        compared, heads, pool = self._compared
+        compared, prefixes = self._compared
         found = []
-        for rough, meaning, wording in zip(
-            unit(meanings[:, :PREFIX_DIMENSIONS]) @ heads, meanings, wordings, strict=True
-        ):
-            near = np.flatnonzero(rough > MIN_SYNONYM_COSINE)
-            cosines = pool.take(near, axis=0) @ meaning
+        for rough, meaning, wording in zip(_prefixes(meanings) @ prefixes.T, meanings, wordings, strict=True):
+            near = compared[rough > MIN_SYNONYM_COSINE]
+            cosines = unit(self.meanings.take(near, axis=0)) @ meaning
             kept = cosines.argsort()[-MAX_SYNONYMS:]
             strengths = (cosines[kept] - MIN_SYNONYM_COSINE) * (MAX_SYNONYM_STRENGTH / (1 - MIN_SYNONYM_COSINE))
-            matched = {n: s for n, s in zip(compared[near[kept]].tolist(), strengths.tolist(), strict=True) if s > 0}
+            matched = {n: s for n, s in zip(near[kept].tolist(), strengths.tolist(), strict=True) if s > 0}
             for word, strength in wording.items():
                 matched |= {n: max(strength, matched.get(n, 0)) for n in self._forms_of(word)}
             found.append(matched)
@@ -165,3 +166,7 @@ class Postings:
             strengths.repeat(counts) * self._discounts.take(documents),
             entries & 1 == 1,
         )
+
+
+def _prefixes(meanings: Floats) -> Floats:
+    return unit(meanings[:, :PREFIX_DIMENSIONS])

@@ -104,7 +104,10 @@ def rank(
         related = fitting & (conclusive or near.any())
         if reranker and has_vector.any():
             similarity = np.where(has_vector, similarity, np.quantile(similarity[has_vector], 0.25))
-            shortlist = _best_first(scores + SHORTLIST_SIMILARITY * similarity + SHORTLIST_ASSISTANT * signals['is_assistant'], ~candidates.is_digest)
+            shortlist = _best_first(
+                scores + SHORTLIST_SIMILARITY * similarity + SHORTLIST_ASSISTANT * signals["is_assistant"],
+                ~candidates.is_digest,
+            )
             signals |= _reranker_signals(passages.rerank(shortlist, reranker), candidates, search_index)
             # The fast weights were fitted to questions that name a speaker, and are trusted for those alone.
             signals["fast_score"] = scores * query.names_speaker

@@ -10,7 +10,7 @@ from nightfold.query.recent import Said
 from nightfold.query.search.meaning import Meanings
 from nightfold.query.search.terms import Floats, terms, unit, vectors
 
-MAX_ENCODED = 24  # the most promising sentences; encoding is what takes time
+MAX_ENCODED = 16  # the most promising sentences; encoding is what takes time
 MIN_SCORE, STATIC_WEIGHT = 0.35, 0.4
 PERSONAL, VITAL = 0.12, 0.05  # added to the score of what users say of themselves, and of their health
 
