@@ -36,7 +36,7 @@ FAST_ENCODED, MAX_TINY_MEMORY = 4, 40  # without the reranker: this many message
 
 MIN_CONCLUSIVE_COVERAGE = 0.7  # a passage that holds this much of a query is related by its words alone
 MIN_PASSAGE_COVERAGE, MIN_STATIC_COSINE, MIN_TIMELINESS = 0.01, 0.1, 0.5  # a message that is returned has one of these
-MIN_EVIDENCE, MAX_EVIDENCE_GAP = 2.2, 1.5  # see `_related_by_models`
+MIN_EVIDENCE, MAX_EVIDENCE_GAP = 2.0, 2.0  # see `_related_by_models`
 
 Signals = dict[str, NDArray[Any]]
 
@@ -160,11 +160,13 @@ def _reranker_signals(logits: dict[int, float], candidates: Candidates, search_i
 def _related_by_models(query: Query, signals: Signals, similarity: Floats, fitting: Flags, size: int) -> Flags:
     """Signs that are each too weak may add up to a query that memory has something on. Its best candidates then count.
 
-    The factors are a logistic regression's, rounded, over the related and unrelated queries of benchmarks/ranking.py.
+    The factors were chosen on the related and unrelated queries of benchmarks/ranking.py.
     """
     reranker, similarity, passage = 2 * signals["reranker"], 9 * similarity, 3 * signals["passage"]
     by_chance = 0.85 * log(max(size, 150))  # in a smaller memory, `chance_cosine` is lenient enough
-    total = reranker.max() + similarity.max() + passage.max() + query.about_user - by_chance
+    # A question about the user is seldom beyond a memory of some size, so there it gets the benefit of the doubt.
+    personal = (2 if size > MAX_TINY_MEMORY else 1) if query.about_user else 0
+    total = reranker.max() + similarity.max() + passage.max() + personal - by_chance
     own = reranker + similarity
     found: Flags = (fitting | (own >= own.max() - MAX_EVIDENCE_GAP)) & (total > MIN_EVIDENCE)
     return found
