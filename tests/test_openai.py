@@ -177,6 +177,68 @@ def test_a_claim_cites_the_message_that_it_leans_on(say, run, server):
     assert [source.message for source in facts()[0].sources] == ["answered", "asked"]
 
 
+def test_a_claim_may_take_a_name_from_an_earlier_talk_of_the_day(say, run, server):
+    say(f"{DAY}T08:00:00Z", "how do I ask Brightwell for a longer lease?", id="asked")
+    say(f"{DAY}T17:00:00Z", "they said yes, 5 yrs", id="answered")
+    server.next = [observed("2|summary||", claim(2, "The Brightwell lease now runs for 5 years."))]
+    run()
+    assert [[source.message for source in fact.sources] for fact in facts()] == [["answered", "asked"]]
+
+
+def test_a_day_may_be_spelt_out_in_the_message_that_a_claim_leans_on(say, run, server):
+    say(DAY, "The hall is free on 27 March.", role="assistant")
+    say(DAY, "ok took it for the 27th")
+    server.next = [observed(claim(2, "Has the hall on 27 March.", kind="plan", when="27 March"))]
+    run()
+    assert [fact.happens for fact in facts()] == [date(2027, 3, 27)]
+
+
+@pytest.mark.parametrize(
+    ("said", "worded", "options", "kept", "subject"),
+    [
+        ("Ilse keeps bees", "Keeps bees.", {"who": "Ilse", "rel": "aunt"}, "Ilse: Keeps bees.", "Ilse"),
+        ("Ilse keeps bees", "Ilse keeps bees.", {"who": "Ilse"}, "Ilse keeps bees.", "Ilse"),
+        ("my aunt keeps bees", "Keeps bees.", {"rel": "aunt"}, "Aunt: Keeps bees.", "aunt"),
+        ("Mum keeps bees", "The user's mother keeps bees.", {"who": "Mum"}, "The user's mother keeps bees.", "mum"),
+    ],
+)
+def test_a_fact_about_somebody_else_says_whom(say, run, server, said, worded, options, kept, subject):
+    say(DAY, said)
+    server.next = [observed(claim(1, worded, **options))]
+    run()
+    assert [(fact.text, fact.subject) for fact in facts()] == [(kept, subject)]
+
+
+def test_a_persons_page_gives_their_relation_in_its_most_telling_words(say, run, server):
+    say(DAY, "my wife Oda sings, Oda rows, and Pim does my books at Lark & Co")
+    server.next = [
+        observed(
+            claim(1, "Oda sings.", who="Oda", rel="wife"),
+            claim(1, "Oda rows.", who="Oda", rel="partner"),
+            claim(1, "Pim does the user's books.", who="Pim", rel="Bookkeeper at Lark & Co"),
+        )
+    ]
+    run()
+    assert "The user's wife." in Memory("ada").read("entities/people/oda.md")
+    assert "The user's bookkeeper at Lark" in Memory("ada").read("entities/people/pim.md")
+
+
+@pytest.mark.parametrize(
+    ("said", "worded", "options", "kept", "happens"),
+    [
+        ("chase the rent, owed since July", "Chase the rent owed since July.", {"kind": "task"}, "since July", None),
+        ("got the post! start in nov", "Got the post, starting in November.", {"when": "November"}, "2026", 11),
+    ],
+)
+def test_a_month_is_read_by_its_own_clause(say, run, server, said, worded, options, kept, happens):
+    say(DAY, said)
+    server.next = [observed(claim(1, worded, **options))]
+    run()
+    (fact,) = facts()
+    assert kept in fact.text
+    assert (fact.happens and fact.happens.month) == happens
+
+
 @pytest.mark.parametrize(
     ("said", "when", "text"),
     [

@@ -27,6 +27,8 @@ KINDS: dict[str, Kind | Aside] = {
 
 def timed(label: str, when: When | None, today: date, text: str, topic: str) -> tuple[str, date | None, date | None]:
     """The label as its date settles it, the day it happens, and the day it expires. `text` is the statement."""
+    if when and KINDS[label] == "task" and when.preposition == "since":
+        when = None  # it says how long the task has waited, not when it is due
     if when and label in ("event", "plan") and not when.first <= today <= when.last:
         label = "plan" if when.first > today else "event"
     if label == "over" and (pause := find_duration(text)) and pause.from_now:

@@ -54,6 +54,7 @@ _EXPRESSION = re.compile(
 _SENTENCE_END = re.compile(r"[!?\n]|(?<=\w{5})\. |\. (?=[A-Z])")  # not the stop of "Dec. 23"
 _JOINED = re.compile(r" ?(?:and|or|[&–-])? ?", re.IGNORECASE)
 _RETURN = re.compile(r"\b(?:back|return\w*|home|ends?|out)\b", re.IGNORECASE)
+_BEGINNING = re.compile(r"\b(?:start|begin)", re.IGNORECASE)
 _ALSO_NAMES = ("jan", "mar", "april", "may", "june", "august")
 _PARTS = {"start": (1, 1), "beginning": (1, 1), "early": (1, 10), "mid": (11, 20), "middle": (11, 20), "late": (21, 31)}
 SENTENCE_REACH = 300  # characters on each side of a date that are read for its tense
@@ -102,7 +103,9 @@ def find_days(text: str, said: date, *, future: bool) -> list[When]:
 def days_named(phrase: str, quote: str, said: date, *, future: bool) -> list[When]:
     """For the words that a model picked from a quote as its time, perhaps without their preposition or tense."""
     phrase = phrase.removeprefix("within ")
-    if not future and re.search(rf"\b{MONTH}\b", quote, re.IGNORECASE) and not is_past(quote):
+    clauses = re.split("[,;.!?]", quote)
+    clause = next((part for part in clauses if re.search(rf"\b{MONTH}\b", part, re.IGNORECASE)), "")
+    if not future and clause and not is_past(clause if _BEGINNING.search(clause) else quote):
         soon = said + relativedelta(months=3)
         months = [when for when in find_days(f"in {phrase}", said, future=True) if when.grain == "month"]
         if months and months[0].first <= soon and "since" not in quote.lower():
@@ -227,7 +230,7 @@ def anchored(text: str, days: list[When]) -> str:
     for when in reversed(days):
         if when.relative:
             before = text[: when.span[0]]
-            wording = when.wording.partition(" ")[2] if before.endswith(" for ") else when.wording
+            wording = when.wording.partition(" ")[2] if before.endswith((" for ", " of ")) else when.wording
             text = before + wording + text[when.span[1] :]
     return text
 

@@ -3,19 +3,18 @@
 from collections.abc import Sequence
 
 from nightfold.language.stems import content_stems
-from nightfold.language.vocabulary import RELATIONS
 from nightfold.model import Fact
 from nightfold.notes.knowledge import Notes
 from nightfold.notes.markdown import escape, link
-from nightfold.reconcile.people import Entity, canonical, is_broad
+from nightfold.reconcile.people import Entity, canonical, is_broad, words_for
 
 MOST_OTHER_WORDS = 3  # in a fact that says who somebody is, and little more
 
 
 def introduces(fact: Fact, entity: Entity, relation: str, spare: int = 0) -> bool:
     """Whether the fact gives the relation, with at most `spare` words besides it and the names."""
-    kinship, rest = RELATIONS.get(canonical(relation)), content_stems(fact.text) - content_stems(" ".join(entity.names))
-    wordings = filter(None, map(content_stems, kinship.words if kinship else [relation]))
+    rest = content_stems(fact.text) - content_stems(" ".join(entity.names))
+    wordings = filter(None, map(content_stems, words_for(relation)))
     return any(wording <= rest and len(rest - wording) <= spare for wording in wordings)
 
 
@@ -23,7 +22,9 @@ def relation_of(entity: Entity, facts: Sequence[Fact]) -> str:
     """As the user last put it, with "former" once the fact that said so has ended."""
     if not entity.said:
         return ""
-    relation = max(reversed(entity.said), key=lambda said: not is_broad(canonical(said)))
+    latest = canonical(max(reversed(entity.said), key=lambda said: not is_broad(canonical(said))))
+    wordings = (said for said in reversed(entity.said) if canonical(said) == latest)
+    relation = max(wordings, key=lambda said: said != latest)  # "husband" says more than "partner"
     stating = [fact for fact in facts if introduces(fact, entity, relation, MOST_OTHER_WORDS)]
     ended = max((fact.until for fact in stating if fact.until and fact.status == "ended"), default=None)
     over = ended and not any(fact.since >= ended and not fact.until for fact in stating)

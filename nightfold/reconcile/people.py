@@ -16,6 +16,7 @@ from nightfold.language.phrases import plain, words
 from nightfold.language.vocabulary import RELATIONS, Kinship
 from nightfold.model import USER, Observation
 
+LONGEST_RELATION = 6  # words
 _RELATION_OF = {plain(word): name for name, kinship in RELATIONS.items() for word in kinship.words}
 _KIN = {name for name, kinship in RELATIONS.items() if kinship.kin} - {"partner"}
 _TITLES = frozenset("dr mr mrs ms miss prof professor sir aunt auntie uncle".split())
@@ -97,6 +98,21 @@ def canonical(relation: str) -> str:
     """ "Little sis's hubby" is "sister's partner"."""
     steps = (" ".join(w for w in words(step) if w not in _FILLERS) for step in re.split(r"['’]s\b", relation))
     return "'s ".join(_RELATION_OF.get(step, step) for step in steps if step)
+
+
+def as_relation(text: str) -> str:
+    """In lower case but for its names: "Theo's teacher", "contact at Acme"."""
+    first, *rest = text.split()[:LONGEST_RELATION] or [""]
+    return " ".join([first if first.endswith(("'s", "’s")) else first.lower(), *rest])
+
+
+def is_relation(name: str) -> bool:
+    return canonical(name) in RELATIONS
+
+
+def words_for(relation: str) -> list[str]:
+    kinship = RELATIONS.get(canonical(relation))
+    return [relation, *(kinship.words if kinship else ())]
 
 
 @cache

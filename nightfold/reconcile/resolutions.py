@@ -8,7 +8,7 @@ from nightfold.language.phrases import words
 from nightfold.language.stems import content_stems
 from nightfold.model import PERSON, USER, Link, Observation, Relation, Resolution
 from nightfold.reconcile.fold import CLOSING, KINDS
-from nightfold.reconcile.people import Entity, canonical, same_name, slug
+from nightfold.reconcile.people import Entity, as_relation, canonical, is_relation, same_name, slug
 from nightfold.reconcile.safety import concerns_safety
 from nightfold.reconcile.working_set import WorkingSet
 from nightfold.redact import redact
@@ -89,7 +89,11 @@ def _with_subject(o: Observation, proposal: Resolution, working_set: WorkingSet)
     entity = _called(name, working_set.people)
     if not _is_text(name, LONGEST_NAME) or not (entity or set(words(name)) <= set(words(said))):
         return unchanged
-    relation = proposal.relation.lower() if _is_text(proposal.relation, LONGEST_NAME) and o.author == "user" else ""
+    if is_relation(name) and not entity:
+        return unchanged
+    relation = (
+        as_relation(proposal.relation) if _is_text(proposal.relation, LONGEST_NAME) and o.author == "user" else ""
+    )
     return Resolution(o.id, subject=name, relation=relation, org=bool(entity and entity.org))
 
 

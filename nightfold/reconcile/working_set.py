@@ -91,7 +91,8 @@ class CandidateTable:
     def _scores(self, traits: Traits, vector: bytes, *, forgets: bool) -> Scores:
         """How likely each statement is to be changed by this one; -inf for those that cannot be."""
         table, own = self._table[: len(self._ids)], np.array(self._coded(traits), _COLUMNS)
-        scores = (self._vectors[: len(table)] @ stack([vector])[0]).astype(np.float64) / UNIT
+        # Not `@`, whose threads cost more than they save on a busy machine.
+        scores = np.einsum("ij,j->i", self._vectors[: len(table)], stack([vector])[0]).astype(np.float64) / UNIT
         for column, bonus in (("topic", SAME_ATTRIBUTE), ("subject", SAME_PERSON), ("area", SAME_TOPIC)):
             if own[column]:
                 scores += bonus * (table[column] == own[column])

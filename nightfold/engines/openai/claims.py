@@ -18,11 +18,13 @@ from nightfold.language.stems import content_stems
 from nightfold.language.vocabulary import ATTRIBUTES, STOP_WORDS, TOPICS
 from nightfold.model import USER, Coverage, Message, Observation, Source, Stance, observation_id
 from nightfold.reconcile.fold import FINDINGS
+from nightfold.reconcile.people import as_relation, canonical, is_relation, words_for
 
 _STANCES: dict[str, Stance] = {"like": "like", "dislike": "dislike"}
 _TIMELESS = ("rule", "keep", "like", "dislike", "forget")
 _ALIAS = re.compile(r"[^\W\d_]{1,24}(?:[ '-][^\W\d_]{1,24}){0,2}")
 LONGEST_QUOTED = 230  # characters of a quote that stands as a fact
+LONGEST_DATED = 2000  # characters of a message in which days are looked for
 _FROM_TODAY = re.compile(r"\b(?:ago|last|next|this|yesterday|to(?:day|night|morrow))\b", re.IGNORECASE)
 _AMOUNT = re.compile(r"(\d+(?:[.,]\d+)*) ?(.{0,24})")
 
@@ -56,15 +58,24 @@ class Claim:
 
 
 class Quotable:
-    """The messages of a talk that people or the assistant wrote."""
+    """The messages of one request. A claim may take a name or a day from any talk up to its own."""
 
-    def __init__(self, talk: Talk, first_line: int, engine: str) -> None:
-        self._engine, self._shown, self._first = engine, [line.message for line in talk.shown], first_line
-        self._messages = [*(line.message for line in talk.earlier), *self._shown]
-        self._terms = {message.key: terms(f"{message.text} {message.speaker}") for message in self._messages}
-        # In a chat everybody's name is known, whoever says it.
-        self._given = terms(" ".join({"user assistant", *(message.speaker for message in self._messages)}))
+    def __init__(self, engine: str) -> None:
+        self._engine, self._first = engine, 1
+        self._shown: list[Message] = []
+        self._messages: list[Message] = []
+        self._terms: dict[str, set[str | float]] = {}
+        self._given = terms("user assistant")
         self._quotes: Counter[tuple[str, str]] = Counter()
+
+    def turn_to(self, talk: Talk) -> range:
+        """The next talk of the request. Returns the numbers of its lines."""
+        self._first, self._shown = self._first + len(self._shown), [line.message for line in talk.shown]
+        for message in (line.message for line in [*talk.earlier, *talk.shown]):
+            self._messages.append(message)
+            self._terms.setdefault(message.key, set()).update(terms(f"{message.text} {message.speaker}"))
+            self._given |= terms(message.speaker)  # in a chat everybody's name is known, whoever says it
+        return range(self._first, self._first + len(self._shown))
 
     def observations(self, claims: Sequence[Claim]) -> list[Observation]:
         made = [self._observation(claim) for claim in claims if claim.kind != "summary"]
@@ -74,13 +85,15 @@ class Quotable:
 
     def _sources(self, message: Message, needed: Iterable[set[str | float]], wording: str) -> list[Source] | None:
         """The message, then the nearest with the rest of what is `needed` and of `wording`. None if a need is unmet."""
-        at = self._messages.index(message)
+        at = self._messages.index(message, len(self._messages) - len(self._shown))
         nearest, cited = [*self._messages[at::-1], *self._messages[at + 1 :]], {message.key: message.source}
+        nearest.sort(key=lambda other: other.conversation != message.conversation)
         telling = " ".join(word for word in words(wording) if word not in STOP_WORDS)
         for need, vital in [*((need, True) for need in needed), *((need, False) for need in stems(telling))]:
             if need & self._given:
                 continue
-            if holder := next((m for m in nearest if need & self._terms[m.key]), None):
+            holders = (m for m in nearest if need & self._terms[m.key])
+            if holder := next((m for m in holders if vital or m.conversation == message.conversation), None):
                 cited.setdefault(holder.key, holder.source)
             elif vital:
                 return None
@@ -117,7 +130,8 @@ class Quotable:
                 return None
             text, about = f"“{' '.join(quote.split())}”", about if about.lower() in quote.lower() else ""
         label = "plan" if label == "booked" else "event" if label == "measure" and value is None else label
-        label, text, happens, expires = _dated(label, text, claim.option("when"), quote, message, claim.topic)
+        cited = "\n".join(m.text[:LONGEST_DATED] for m in self._messages if m.source in sources)
+        label, text, happens, expires = _dated(replace(claim, kind=label, text=text), quote, cited, message.day)
         topic = claim.topic if claim.topic in TOPICS.keys() - {FINDINGS} or claim.topic in ATTRIBUTES else "general"
         if topic in ATTRIBUTES and label not in ("fact", "over", "forget"):
             topic = ATTRIBUTES[topic].topic
@@ -131,7 +145,7 @@ class Quotable:
             quote=quote,
             engine=self._engine,
             kind=KINDS[label],
-            text=text,
+            text=_with_subject(text, subject, relation, nicknames),
             about=about or " ".join(text.split()[:8]),
             topic=FINDINGS if label == "keep" else topic,
             subject=subject,
@@ -155,8 +169,9 @@ class Quotable:
         """Whom it is about, what they are to the user, and their other names."""
         name, *nicknames = (" ".join(part.split()).lstrip("@") for part in claim.who.split("/"))
         name = "" if name.lower() in ("i", "me") else name
-        steps = claim.option("rel").split()[:4]  # "Theo's teacher" keeps its name
-        relation, speaker = " ".join(w if w.endswith(("'s", "’s")) else w.lower() for w in steps), message.speaker
+        relation, speaker = as_relation(claim.option("rel")), message.speaker
+        if is_relation(name) and canonical(relation or name) == canonical(name):  # "Mum" is nobody's name
+            name, relation = "", as_relation(name)
         own = {USER, "u", *(m.speaker.lower() for m in self._messages if m.role == "user" and m.speaker)}
         if message.role == "assistant" or name.lower() in own or KINDS[claim.kind] == "procedure":
             return USER, "", ()
@@ -165,6 +180,16 @@ class Quotable:
         if message.role == "contact" and relation:
             relation = f"{speaker or 'a contact'}'s {relation}"
         return name or ("" if relation else USER), relation, tuple(filter(None, nicknames))
+
+
+def _with_subject(text: str, subject: str, relation: str, nicknames: Sequence[str]) -> str:
+    """A statement that names nobody is read as the user's, so one about somebody else must say whom."""
+    if subject == USER:
+        return text
+    called = [subject, *nicknames] if subject else words_for(relation)
+    if not content_stems(text).isdisjoint(content_stems(" ".join(called))) or any(name in text for name in called):
+        return text
+    return f"{subject or relation[0].upper() + relation[1:]}: {text}"
 
 
 def _mostly_said(text: str, quote: str) -> bool:
@@ -177,31 +202,30 @@ def _value(number: str) -> float:
     return max(readings(number)) if "," in number else min(readings(number))
 
 
-def _when(phrase: str, quote: str, message: Message, future: bool) -> When | None:
-    """The model only points at the words, or translates them: a day that it worked out is not used."""
-    vouched = terms(message.text)
+def _when(phrase: str, quote: str, cited: str, day: date, future: bool) -> When | None:
+    """The model only points at cited words, or translates them: a day that it worked out is not used."""
+    vouched = terms(cited)
     honest = phrase and all(need & vouched for need in particulars(phrase.lower()))
-    given = days_named(phrase, quote, message.day, future=future) if honest else []
-    written = {when.first for when in find_days(message.text[:2000], message.day, future=future)}
+    given = days_named(phrase, quote, day, future=future) if honest else []
+    written = {when.first for when in find_days(cited, day, future=future)}
     if phrase and written.isdisjoint(when.first for when in given):
-        given = days_named(quote, quote, message.day, future=future) or given
+        given = days_named(quote, quote, day, future=future) or given
     if not (given and future):
         return next(iter(given), None)
     # A trip happens on its first day, and lasts until its last.
     return replace(max(given, key=lambda when: when.first), first=min(when.first for when in given))
 
 
-def _dated(
-    label: str, text: str, phrase: str, quote: str, message: Message, topic: str
-) -> tuple[str, str, date | None, date | None]:
+def _dated(claim: Claim, quote: str, cited: str, day: date) -> tuple[str, str, date | None, date | None]:
     """The label and the text as the calendar has them, the day it happens, and the day it expires."""
+    label, text, phrase, topic = claim.kind, claim.text, claim.option("when"), claim.topic
     if label in _TIMELESS:
-        return label, text, None, timed(label, None, message.day, quote, topic)[2]
-    day, task, said = message.day, KINDS[label] == "task", f"{quote}. {text}"
+        return label, text, None, timed(label, None, day, quote, topic)[2]
+    task, said = KINDS[label] == "task", f"{quote}. {text}"
     future = task or label in ("plan", "state", "decision")
     if not phrase and KINDS[label] in ("task", "event") and find_days(text, day, future=future):
         phrase = text
-    when = _when(phrase[:100], quote, message, future)
+    when = _when(phrase[:100], quote, cited, day, future)
     if when and label == "fact" and not when.relative:  # a birthday does not happen once
         when = None
     if named := find_days(text, day, future=future or bool(when and when.first > day)):

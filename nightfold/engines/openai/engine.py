@@ -35,13 +35,13 @@ class OpenAIEngine:
             return
         lines = [Claim.parse(fields) for fields in answer.fields()]
         observations: list[Observation] = []
-        first, skipped = 1, []
+        quotable, skipped = Quotable(self.name), []
         for talk in asked:
-            if claims := [claim for claim in lines if claim and first <= claim.line < first + len(talk.shown)]:
-                observations += Quotable(talk, first, self.name).observations(claims)
+            numbers = quotable.turn_to(talk)
+            if claims := [claim for claim in lines if claim and claim.line in numbers]:
+                observations += quotable.observations(claims)
             else:
                 skipped.append(talk)
-            first += len(talk.shown)
         rejected = sum(not claim or claim.kind != "summary" or bool(claim.text) for claim in lines) - len(observations)
         if asked and len(skipped) == len(asked):
             raise AnswerError("the model's answer covers none of the conversations")
