@@ -11,6 +11,9 @@ __all__ = [
     "Admin",
     "AsyncMemory",
     "Change",
+    "Conversation",
+    "ConversationPage",
+    "CorrectionPreview",
     "Doubt",
     "Erasure",
     "Fact",
@@ -20,6 +23,7 @@ __all__ = [
     "Memory",
     "NightfoldError",
     "Patch",
+    "Person",
     "Provenance",
     "Receipt",
     "RunResult",
@@ -29,6 +33,7 @@ __all__ = [
     "Token",
     "UnknownFactError",
     "UnknownUserError",
+    "WorkstreamSummary",
 ]
 
 # Each is loaded on first use, so that a command pays only for what it needs. Those for agent frameworks need an extra,
@@ -38,6 +43,7 @@ _MODULES = {
     "admin.tokens": ["Token"],
     "api.admin": ["Admin"],
     "api.async_memory": ["AsyncMemory"],
+    "api.corrections": ["CorrectionPreview"],
     "api.memory": ["Memory"],
     "forget.preview": ["Erasure"],
     "forget.whole_user": ["Receipt"],
@@ -45,7 +51,9 @@ _MODULES = {
     "interfaces.agents.langgraph": ["MemoryMiddleware"],
     "interfaces.agents.openai_agents": ["MemoryHooks"],
     "interfaces.agents.pydantic_ai": ["MemoryCapability"],
+    "query.conversations": ["Conversation", "ConversationPage"],
     "query.notes": ["Change", "Match", "Patch"],
+    "query.overview": ["Person", "WorkstreamSummary"],
     "query.provenance": ["Provenance"],
     "query.review": ["Doubt"],
     "query.tally": ["Tally"],
@@ -57,6 +65,7 @@ if TYPE_CHECKING:
     from nightfold.admin.tokens import Token
     from nightfold.api.admin import Admin
     from nightfold.api.async_memory import AsyncMemory
+    from nightfold.api.corrections import CorrectionPreview
     from nightfold.api.memory import Memory
     from nightfold.forget.preview import Erasure
     from nightfold.forget.whole_user import Receipt
@@ -64,7 +73,9 @@ if TYPE_CHECKING:
     from nightfold.interfaces.agents.langgraph import MemoryMiddleware as MemoryMiddleware
     from nightfold.interfaces.agents.openai_agents import MemoryHooks as MemoryHooks
     from nightfold.interfaces.agents.pydantic_ai import MemoryCapability as MemoryCapability
+    from nightfold.query.conversations import Conversation, ConversationPage
     from nightfold.query.notes import Change, Match, Patch
+    from nightfold.query.overview import Person, WorkstreamSummary
     from nightfold.query.provenance import Provenance
     from nightfold.query.review import Doubt
     from nightfold.query.tally import Tally

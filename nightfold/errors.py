@@ -21,6 +21,10 @@ class UnknownNoteError(NightfoldError, LookupError):
     """The user's repo has no such note."""
 
 
+class UnknownMessageError(NightfoldError, LookupError):
+    """No stored message has this key."""
+
+
 class FormatError(NightfoldError):
     """A home or repo was written by a newer nightfold, or its format cannot be told."""
 

@@ -213,8 +213,9 @@ class Hit:
     sources: tuple[Source, ...]
     fact: str | None = None  # the id, when the hit is a fact
     replaced: tuple[str, ...] = ()
-    outdated: bool = False  # a past fact, or a message whose claim no longer holds
+    outdated: bool = False  # a past fact, or a message none of whose claims holds any longer
     project: str | None = None  # in which alone a fact holds, or in which a message was said
+    past_claims: tuple[str, ...] = ()  # those of a message's claims that no longer hold
 
 
 class Call(Struct, frozen=True):

@@ -73,6 +73,7 @@ class Settings(BaseSettings):
     index_tokens: int = Field(500, ge=150)
 
     prices: dict[str, Price] = {}  # by model
+    currency: str = "USD"  # of the prices
     daily_cap: float = Field(20, ge=0)
     user_daily_cap: float = Field(2, ge=0)
     concurrency: int = Field(8, ge=1, le=256)

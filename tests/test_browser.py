@@ -100,7 +100,7 @@ def test_the_asset_graph_shows_every_asset_described_and_no_day_missing(page, de
 
 def test_a_days_cost_and_its_partition_link_to_each_other(page, demo):
     day = str(demo.moved.since)
-    page.locator(f"a[href='/days/{day}']").click()
+    page.locator(f".plot a[href='/days/{day}']").last.click()
     expect(page.locator(".figures")).to_contain_text("Cost")
     users = page.locator(".figures .card", has_text="Users").locator("dd").inner_text()
     page.get_by_role("link", name="This day in Dagster").click()

@@ -12,7 +12,7 @@ from servers import serving
 
 from nightfold import Admin, Memory
 from nightfold.admin import tokens
-from nightfold.interfaces.web import app, pages, visitors
+from nightfold.interfaces.web import app, forms, overview, pages, visitors
 from nightfold.tools import TOOLS
 
 MARKUP = "<script>alert(1)</script> ![x](http://example.org/x.png) [y](javascript:alert(1))"
@@ -38,14 +38,16 @@ def client(home, say, run):
 def routes(client, **values):
     for path, methods in client.get("/openapi.json").json()["paths"].items():
         yield from ((method, path.format(token_id="x"), spec) for method, spec in methods.items() if path != "/health")
-    yield from (("get", route.path_format.format(**values), {}) for route in pages.router.routes)
+    for route in (route for module in (overview, pages, forms) for route in module.router.routes):
+        yield from ((method, route.path_format.format(**values), {}) for method in route.methods)
 
 
 @pytest.fixture
 def bobs(client, home):
     memory = Memory("bob")
     fact, commit = memory.facts()[0], memory.history()[0].commit
-    return list(routes(client(), key=memory.user.key, day=fact.since, path=fact.path, fact_id=fact.id, commit=commit))
+    places = {"day": fact.since, "path": fact.path, "fact_id": fact.id, "message": fact.sources[0].key}
+    return list(routes(client(), key=memory.user.key, commit=commit, **places))
 
 
 def test_nothing_but_health_answers_without_a_token(client, bobs):
@@ -64,7 +66,7 @@ def test_a_users_token_opens_nobody_elses_data_and_no_operator_route(client, bob
             assert ada.request(method, path, params={"user": "bob"}, json=body).status_code == 403, path
         if "operator" in spec.get("tags", ()):
             assert ada.request(method, path, json=body).status_code == 403, path
-        if not spec:
+        if method == "GET":
             assert operator.get(path).status_code == 200, path
     assert "bob" not in ada.get("/").text
     assert ada.post("/v1/tools/context?user=nobody").status_code == 403
@@ -145,6 +147,24 @@ def test_the_operator_sets_corrects_and_forgets(client, home):
     assert ada.post("/v1/tools/context").status_code == 401
 
 
+def test_a_user_mends_their_own_memory_with_their_token(client, home):
+    ada, fact = client("ada"), {"id": Memory("ada").facts()[0].id}
+    preview = ada.post("/v1/correct/preview", json=fact | {"text": None}).json()
+    assert [instead["text"] for instead in preview["instead"]] == ["Lives in Oslo."]
+    assert len(ada.post("/v1/confirm", json=fact).json()["sources"]) == 2
+    voss = {"id": ada.post("/v1/correct", json=fact | {"text": "I live in Voss."}).json()["id"]}
+    assert ada.post("/v1/end", json=voss).json()["status"] == "ended"
+    assert "ended already" in ada.post("/v1/confirm", json=voss).json()["detail"]
+    assert "Lives in Voss." in ada.post("/v1/forget", json={"facts": [voss["id"]]}).json()["what"]["statements"]
+    assert places_holding("Voss", home.path)
+    ada.post("/v1/forget", json={"facts": [voss["id"]], "confirm": True})
+    assert not places_holding("Voss", home.path)
+    todo = {"id": ada.post("/v1/tools/add_todo", json={"title": "Call Maya"}).json()["id"]}
+    assert ada.post("/v1/tools/finish_todo", json=todo).json()["state"] == "done"
+    assert ada.post("/v1/reopen", json=todo).json()["state"] == "pending"
+    assert ada.post("/v1/forget", json={"all": True, "confirm": True}).status_code == 403
+
+
 def test_tokens_are_kept_hashed_and_stop_working_when_revoked(client, cli, home):
     operator, ada = client(), client()
     for issued in (
@@ -175,6 +195,7 @@ def test_a_link_that_fails_does_not_open_the_memory_of_whoever_used_the_browser_
     assert "Bergen" in browser.get(f"/?token={browser.headers.pop('authorization').split()[1]}").text
     page = browser.get(f"/?token={secret}")
     assert (page.status_code, "revoked or wrong" in page.text, "Bergen" in page.text) == (401, True, False)
+    assert "token=" not in str(page.url)
     assert browser.get("/").status_code == 401
 
 
@@ -187,8 +208,9 @@ def test_the_list_of_users_shows_an_overdue_request_to_forget(client, say, run):
 
 def test_signing_out_closes_the_pages(client):
     browser = client("ada")
-    assert 'action="/sign-out"' in browser.get(f"/?token={browser.headers.pop('authorization').split()[1]}").text
-    assert "Sign in" in browser.post("/sign-out").text
+    page = browser.get(f"/?token={browser.headers.pop('authorization').split()[1]}").text
+    assert (browser.post("/sign-out").status_code, browser.get("/").status_code) == (403, 200)
+    assert "Sign in" in browser.post("/sign-out", data={"csrf": re.search('"csrf" value="(.*?)"', page)[1]}).text
     assert browser.get("/").status_code == 401
 
 
@@ -205,11 +227,15 @@ def test_every_link_works_stays_on_the_server_and_users_text_stays_text(client, 
             page = operator.get(path)
             assert page.status_code == 200, path
             assert not re.search("<script|<img", page.text), path
-            waiting += [urljoin(path, unescape(link)) for link in re.findall(r'<a [^>]*href="([^"]*)"', page.text)]
+            waiting += [
+                urljoin(path, unescape(link).partition("#")[0])
+                for link in re.findall(r'<a [^>]*href="([^"]*)"', page.text)
+            ]
     assert {path.split("/")[3].partition("?")[0] for path in seen if path.count("/") > 2} >= {
         "notes",
         "facts",
         "commits",
+        "messages",
     }
 
 

@@ -47,6 +47,12 @@ class UserStatus:
     forget_requests: list[Request] = field(default_factory=list)
     edits: list[EditReport] = field(default_factory=list)  # by hand, of the last days
     foreign_files: list[str] = field(default_factory=list)  # in the repo, and not nightfold's
+    name: str = ""
+    email: str = ""
+
+    @property
+    def needs_attention(self) -> bool:
+        return self.state not in ("ok", "pending") or bool(self.forget_requests)
 
 
 @dataclass(frozen=True)
@@ -77,6 +83,7 @@ def user_status(user: User, pending: list[date]) -> UserStatus:
     try:
         with user.store() as store:
             found.messages, found.not_understood = store.count_messages(), store.count_unreadable()
+            found.name, found.email = store.settings.name, store.settings.email
             found.future = store.count_ahead()
             found.foreign_files = store.foreign_files
             found.edits = [edit for edit in store.edit_reports if date.today() - edit.day <= EDITS_LISTED]

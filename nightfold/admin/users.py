@@ -2,7 +2,9 @@
 
 import csv
 import re
+import sqlite3
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any, Literal, TypedDict, Unpack
@@ -11,9 +13,10 @@ from pydantic import ValidationError
 
 from nightfold.errors import InputError
 from nightfold.language.cleaning import clean
+from nightfold.language.phrases import plain
 from nightfold.redact import redact
 from nightfold.settings import UserSettings, explain
-from nightfold.storage.home import Home
+from nightfold.storage.home import Home, User
 
 _COLUMNS = {
     "user": "user",
@@ -92,3 +95,13 @@ def _apply(home: Home, file: Path, header: list[str | None], rows: Any, offset: 
             yield None
         except InputError as error:
             yield f"{file}:{offset + rows.line_num}: {error}"
+
+
+def matches(user: User, text: str) -> bool:
+    """Whatever the case and accents."""
+    wanted = plain(text.strip())
+    if wanted in plain(user.id) or wanted == user.key:
+        return True
+    with suppress(sqlite3.DatabaseError), user.store() as store:  # `status` reports damage
+        return wanted in plain(f"{store.settings.name}\n{store.settings.email}")
+    return False

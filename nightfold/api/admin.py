@@ -73,8 +73,11 @@ class Admin:
 
     # Users
 
-    def users(self) -> list[str]:
-        return sorted(user.id for user in self.home.users())
+    def users(self, matching: str = "") -> list[str]:
+        """Their ids: all, or of those who have `matching` as their key, or within their id, name or email."""
+        from nightfold.admin.users import matches
+
+        return sorted(user.id for user in self.home.users() if matches(user, matching))
 
     def memory(self, user: str, *, create: bool = False) -> Memory:
         from nightfold.api.memory import Memory

@@ -23,9 +23,13 @@ if TYPE_CHECKING:
     from nightfold.admin.export import Exported
     from nightfold.admin.run import RunResult
     from nightfold.admin.users import Changes
+    from nightfold.api.corrections import CorrectionPreview
     from nightfold.forget.preview import Erasure
     from nightfold.forget.whole_user import Receipt
     from nightfold.ingest.chat import Added, Messages
+    from nightfold.notes.days import Recap
+    from nightfold.query.conversations import Conversation, ConversationPage
+    from nightfold.query.overview import Person, WorkstreamSummary
     from nightfold.query.review import Doubt
     from nightfold.query.search.searcher import Searcher
     from nightfold.query.tally import Tally
@@ -83,6 +87,26 @@ class Memory:
 
         return corrections.correct(self.user, id, text)
 
+    def preview_correction(self, id: str, text: str | None = None) -> CorrectionPreview:
+        """What `correct` would make of it."""
+        from nightfold.api import corrections
+
+        return corrections.preview(self.user, id, text)
+
+    def confirm(self, id: str) -> Fact:
+        """The fact still holds, so it is no longer doubtful or stale. It is committed at once."""
+        from nightfold.api import corrections
+        from nightfold.edit import statements
+
+        return corrections.answer(self.user, id, statements.confirm)
+
+    def end(self, id: str) -> Fact:
+        """The fact held until today, or the todo is dropped. It is committed at once."""
+        from nightfold.api import corrections
+        from nightfold.edit import statements
+
+        return corrections.answer(self.user, id, statements.end)
+
     def request_forgetting(self, fact: str | Sequence[str]) -> str:
         """Hides facts and their messages at once, and erases nothing. Returns the request's id.
 
@@ -134,6 +158,9 @@ class Memory:
 
     def finish_todo(self, id: str, note: str = "") -> Todo:
         return self._move_todo(id, "done", note)
+
+    def reopen_todo(self, id: str) -> Todo:
+        return self._move_todo(id, "pending", "")
 
     def _move_todo(self, name: str, to: State, note: str) -> Todo:
         from nightfold.edit import statements
@@ -225,6 +252,41 @@ class Memory:
         with self.reader.view() as view:
             return review(view)
 
+    def people(self) -> list[Person]:
+        """Those who have a page, the closest first."""
+        from nightfold.query.overview import people
+
+        with self.reader.view() as view:
+            return people(view)
+
+    def workstreams(self) -> list[WorkstreamSummary]:
+        """The user's open undertakings, the most recently active first."""
+        from nightfold.query.overview import workstreams
+
+        with self.reader.view() as view:
+            return workstreams(view)
+
+    def conversations(self, limit: int = 100, skip: int = 0) -> list[Conversation]:
+        """The most recently active first."""
+        from nightfold.query.conversations import conversations
+
+        with self.reader.view() as view:
+            return conversations(view, limit, skip)
+
+    def conversation(self, key: str, limit: int = 100, skip: int | None = None) -> ConversationPage:
+        """The messages around the one with a source's `key`, or those after the conversation's first `skip`."""
+        from nightfold.query.conversations import conversation_page
+
+        with self.reader.view() as view:
+            return conversation_page(view, key, limit, skip)
+
+    @staticmethod
+    def matching_words(text: str, query: str) -> list[tuple[int, int]]:
+        """Where the text has the query's words, in any of their forms."""
+        from nightfold.query.conversations import matching_words
+
+        return matching_words(text, query)
+
     def buckets(self) -> dict[str, str]:
         """The user's own topics, with their descriptions."""
         with self.reader.view() as view:
@@ -246,15 +308,15 @@ class Memory:
         with self.reader.view() as view:
             return NoteReader(self.user, view).read(path, commit)
 
-    def facts_in(self, path: str) -> list[Fact]:
-        """The facts that a note may state, as they stand now."""
-        from nightfold.index.render import facts_shown
-
+    def facts_in(self, path: str, commit: str | None = None) -> list[Fact]:
+        """The facts that a note may state, as they stand now. With a `commit`, all that were known by then."""
         with self.reader.view() as view:
-            index = view.index
-            if path in ("PROFILE.md", "MEMORY.md"):
-                return view.updated(index.facts(fact for entry in index.profile for fact in entry.facts))
-            return view.updated(facts_shown(index, index.owner_of(path) or "", path))
+            return NoteReader(self.user, view).facts_in(path, commit)
+
+    def digests_in(self, path: str) -> list[Recap]:
+        """Those that a note under comms/ holds."""
+        with self.reader.view() as view:
+            return NoteReader(self.user, view).digests_in(path)
 
     def grep(self, pattern: str, folder: str = "", limit: int = 50) -> list[Match]:
         """The lines of notes that match a regular expression, whatever their case."""

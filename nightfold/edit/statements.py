@@ -88,7 +88,12 @@ def strike(store: Store, observations: Sequence[str], name: str | None = None) -
     return state(store, "A statement was marked as never true.", name=name, retracts=True, targets=targets)
 
 
-def end(store: Store, fact: Fact, name: str) -> Observation:
+def confirm(store: Store, fact: Fact) -> Observation:
+    said, targets = f"Still true: {fact.text}"[:LONGEST], _aimed(fact, "repeats")
+    return state(store, said, about=fact.about, weight=fact.weight, project=fact.project or "", targets=targets)
+
+
+def end(store: Store, fact: Fact, name: str | None = None) -> Observation:
     said = f"No longer true: {fact.text}"[:LONGEST]
     return state(store, said, name=name, retracts=True, about=fact.about, targets=_aimed(fact, "ends"))
 

@@ -42,6 +42,10 @@ def words(text: str) -> list[str]:
     return [plain(word) for word in _WORD.findall(text)]
 
 
+def word_spans(text: str) -> list[Span]:
+    return [word.span() for word in _WORD.finditer(text)]
+
+
 class Phrase(Struct, frozen=True):
     """Matches whole words in a row, whatever their case, accents and the punctuation between them.
 

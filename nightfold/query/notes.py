@@ -13,9 +13,11 @@ from typing import TYPE_CHECKING
 from nightfold.errors import InputError, UnknownNoteError
 from nightfold.language.phrases import words
 from nightfold.language.vocabulary import STOP_WORDS
-from nightfold.model import FORGOTTEN
+from nightfold.model import FORGOTTEN, Fact
+from nightfold.notes.days import Recap
 from nightfold.notes.markdown import unescape
 from nightfold.query.view import View
+from nightfold.storage import journal
 from nightfold.storage.home import User
 
 if TYPE_CHECKING:
@@ -119,6 +121,23 @@ class NoteReader:
                 f"no note {path!r}{' at that commit' if commit else ''}; list the notes to see their paths"
             )
         return found[path]
+
+    def facts_in(self, path: str, commit: str | None) -> list[Fact]:
+        from nightfold.index.render import facts_shown
+
+        view, index = self._view, self._view.index
+        if commit:
+            days = self._repo.read(self._resolved(commit), [journal.path_of(day) for day in index.days()])
+            known = {o.id for content in days.values() for o in journal.read(content)[0]}
+            return [fact for fact in view.facts if known.intersection(fact.observations)]
+        if path in ("PROFILE.md", "MEMORY.md"):
+            return view.updated(index.facts(fact for entry in index.profile for fact in entry.facts))
+        return view.updated(facts_shown(index, index.owner_of(path) or "", path))
+
+    def digests_in(self, path: str) -> list[Recap]:
+        index = self._view.index
+        day = next((day for day in index.days() if path.endswith(f"/{day}.md")), None)
+        return [recap for recap in index.recaps(day, self._view.hidden) if recap.path == path] if day else []
 
     def grep(self, pattern: str, folder: str, limit: int) -> list[Match]:
         """What holds now comes before digests and the timeline, and those come newest first."""

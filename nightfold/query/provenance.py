@@ -26,6 +26,7 @@ class Evidence:
     speaker: str
     conversation: str
     message: str
+    key: str  # of the message, for `Memory.conversation`
     message_text: str
     file: str | None
     commit: str | None  # None until a run has committed it
@@ -86,6 +87,7 @@ def _evidence(
         speaker=speaker and hidden.masked(speaker, o.time),
         conversation=hidden.masked(source.conversation, o.time),
         message=source.message,
+        key=source.key,
         message_text=quote if message and hidden.hides(message) else _around(quote, text),
         file=file and hidden.masked(file, o.time),
         commit=commit,

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from msgspec import Struct
 
-from nightfold.model import DIRECT, Message, Role, short_hash
+from nightfold.model import DIRECT, FORGOTTEN, Message, Role, short_hash
 from nightfold.reconcile.episodes import CONTEXT, REACH, SILENCE
 from nightfold.storage.database import AMONG, Database, Stored, as_json
 
@@ -79,6 +79,26 @@ class MessageStore(Database):
         """Up to now."""
         where, values = "conversation = ? AND at <= ?", (conversation, _now())
         return self._messages(where, *values, order=f"at DESC, seq DESC LIMIT {count}")[::-1]
+
+    def conversation_part(self, conversation: str, count: int, skip: int) -> list[Message]:
+        return self._messages("conversation = ?", conversation, count, skip, order="at, seq LIMIT ? OFFSET ?")
+
+    def position_of(self, message: Message) -> tuple[int, int]:
+        """How many messages come before it in its conversation, and how many that has."""
+        sql = """SELECT sum((n.at, n.seq) < (m.at, m.seq)), count(*)
+            FROM messages m JOIN messages n USING (conversation) WHERE m.key = ?"""
+        [(position, total)] = self.rows(sql, message.key)
+        return position, total
+
+    def conversation_ends(self, count: int, skip: int) -> list[tuple[int, datetime, Message]]:
+        """Each conversation's length, first time and last message, the latest first."""
+        one = "FROM messages WHERE conversation = name ORDER BY"
+        sql = f"""SELECT length, (SELECT time {one} at, seq LIMIT 1), {COLUMNS} FROM (
+                SELECT conversation AS name, count(*) AS length, max(at) AS latest FROM messages WHERE conversation != ?
+                GROUP BY name ORDER BY latest DESC, name LIMIT ? OFFSET ?
+            ) JOIN messages ON seq = (SELECT seq {one} at DESC, seq DESC LIMIT 1) ORDER BY latest DESC, name"""
+        found = self.rows(sql, FORGOTTEN, count, skip)
+        return [(length, datetime.fromisoformat(first), _message(last)) for length, first, *last in found]
 
     def before(self, message: Message, count: int = CONTEXT) -> list[Message]:
         """What was said just before in the same conversation, on whichever day. `message` need not be stored yet."""

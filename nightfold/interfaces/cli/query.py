@@ -48,6 +48,7 @@ def search(
         text = _marked(" ".join(hit.text.split())[:400], hit.project)
         say(f"{hit.day}  {hit.kind:7}  {'(outdated) ' if hit.outdated else ''}{text}")
         details = [hit.fact, hit.path, *(f"replaced: {text}" for text in hit.replaced)]
+        details += [] if hit.outdated else [f"no longer true: {claim}" for claim in hit.past_claims]
         if found := "  ".join(filter(None, details)):
             say(f"{'':21}{found}")
     return None if hits else say("Nothing found.", error=True)

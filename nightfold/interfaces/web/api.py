@@ -9,7 +9,7 @@ from fastapi import APIRouter, Body, Depends, Query
 from fastapi.security import HTTPBearer
 from pydantic import BaseModel, ConfigDict, Field
 
-from nightfold import Added, Erasure, Fact, Memory, Receipt, RunResult, Token
+from nightfold import Added, CorrectionPreview, Erasure, Fact, Memory, Receipt, RunResult, Todo, Token
 from nightfold.errors import InputError
 from nightfold.interfaces.web.visitors import Anyone, Operator
 from nightfold.log import MOST_MESSAGES, ChatMessage
@@ -113,15 +113,42 @@ def change_settings(visitor: Operator, change: SettingsChange, user: UserId = No
     return _shown(visitor.admin.configure(visitor.user_id(user), **change.model_dump()))
 
 
-class Correction(Strict):
+class FactId(Strict):
     id: str
+
+
+class Correction(FactId):
     text: str | None = Field(description="What holds instead, or null for a fact that was never true.")
 
 
-@router.post("/correct", tags=["operator"])
-def correct(_: Operator, memory: Named, correction: Correction) -> Fact | None:
+@router.post("/correct", tags=["mending"])
+def correct(memory: Named, correction: Correction) -> Fact | None:
     """Commits the correction at once, and returns the new fact."""
     return memory.correct(correction.id, correction.text)
+
+
+@router.post("/correct/preview", tags=["mending"])
+def preview_correction(memory: Named, correction: Correction) -> CorrectionPreview:
+    """What the correction would make of the fact."""
+    return memory.preview_correction(correction.id, correction.text)
+
+
+@router.post("/confirm", tags=["mending"])
+def confirm(memory: Named, fact: FactId) -> Fact:
+    """The fact still holds, so it is no longer doubtful or stale."""
+    return memory.confirm(fact.id)
+
+
+@router.post("/end", tags=["mending"])
+def end(memory: Named, fact: FactId) -> Fact:
+    """The fact held until today, or the todo is dropped."""
+    return memory.end(fact.id)
+
+
+@router.post("/reopen", tags=["mending"])
+def reopen_todo(memory: Named, todo: FactId) -> Todo:
+    """Opens a todo that was done or dropped."""
+    return memory.reopen_todo(todo.id)
 
 
 class Forgetting(Strict):
@@ -129,7 +156,7 @@ class Forgetting(Strict):
     phrases: list[str] = []
     conversations: list[str] = []
     requested: bool = Field(False, description="What the user asked, in conversations, to have forgotten.")
-    all: bool = Field(False, description="The user: memory, messages, settings and tokens.")
+    all: bool = Field(False, description="The user: memory, messages, settings and tokens. Operator only.")
     confirm: bool = Field(False, description="Without it nothing is erased, and the answer says what would be.")
 
 
@@ -139,14 +166,15 @@ class Forgotten:
     what: Erasure | Receipt
 
 
-@router.post("/forget", name="forget", tags=["operator"])
-def forget_for_good(visitor: Operator, memory: Named, asked: Forgetting) -> Forgotten:
+@router.post("/forget", name="forget", tags=["mending"])
+def forget_for_good(visitor: Anyone, memory: Named, asked: Forgetting) -> Forgotten:
     """Erases from all notes, messages, indexes and git history."""
     chosen = asked.facts, asked.phrases, asked.conversations
     if asked.all == (any(chosen) or asked.requested):
         raise InputError("choose all, or any of facts, phrases, conversations and requested")
     what: Erasure | Receipt
     if asked.all:
+        visitor.admit(visitor.admin.tokens.OPERATOR)
         what = memory.forget_all(confirm=asked.confirm)
     else:
         what = memory.forget(*chosen, requested=asked.requested, confirm=asked.confirm)

@@ -9,22 +9,22 @@ from collections.abc import Awaitable, Callable
 from importlib.metadata import version
 
 import uvicorn
-from fastapi import FastAPI, Request, Response
+from fastapi import Depends, FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
 from fastapi.responses import JSONResponse, RedirectResponse
 from starlette.exceptions import HTTPException
 from starlette.middleware.body_limit import RequestBodyLimitMiddleware
 
 from nightfold import Admin
-from nightfold.errors import InputError, NightfoldError
+from nightfold.errors import InputError, NightfoldError, UnknownFactError
 from nightfold.interfaces import mcp
-from nightfold.interfaces.web import api, pages
+from nightfold.interfaces.web import api, forms, overview, pages
 from nightfold.interfaces.web.rendering import page, stylesheet
-from nightfold.interfaces.web.visitors import OpenMemories, Visitor
+from nightfold.interfaces.web.visitors import OpenMemories, Visitor, check_form
 from nightfold.settings import explain
 
 LARGEST_BODY = 16 << 20
-OPEN_TO_ALL = ("/health", "/style.css", "/sign-out")
+OPEN_TO_ALL = ("/health", "/style.css")
 _HEADERS = {
     "Content-Security-Policy": "default-src 'none'; style-src 'self'; img-src data:; form-action 'self'; "
     "base-uri 'none'; frame-ancestors 'none'",
@@ -51,20 +51,21 @@ def create_app(admin: Admin) -> FastAPI:
 
     app.add_middleware(RequestBodyLimitMiddleware, max_body_size=LARGEST_BODY)
 
-    # Cookies do not tell ports apart, so each home has one of its own. It opens only pages, which change nothing.
+    # Cookies do not tell ports apart, so each home has one of its own. It opens only pages and their forms.
     cookie = f"nightfold-{admin.key_of('cookie')[:8]}"
 
     def sign_in(request: Request, secret: str) -> Response:
         """A link that fails signs out whoever used the browser before: it was meant to open another memory."""
-        if not admin.tokens.owner(secret):
-            response = _refusal(request, 401, "that token is revoked or wrong")
+        address = request.url.remove_query_params(["token", "refused"])
+        if admin.tokens.owner(secret):
+            response = RedirectResponse(address, 303)
+            response.set_cookie(cookie, secret, httponly=True, samesite="lax", secure=request.url.scheme == "https")
+        else:
+            response = RedirectResponse(address.include_query_params(refused=1), 303)
             response.delete_cookie(cookie)
-            return response
-        response = RedirectResponse(request.url.remove_query_params("token"), 303)
-        response.set_cookie(cookie, secret, httponly=True, samesite="lax", secure=request.url.scheme == "https")
         return response
 
-    @app.post("/sign-out", include_in_schema=False)
+    @app.post("/sign-out", include_in_schema=False, dependencies=[Depends(check_form)])
     async def sign_out() -> Response:
         response = RedirectResponse("/", 303)
         response.delete_cookie(cookie)
@@ -77,10 +78,12 @@ def create_app(admin: Admin) -> FastAPI:
                 return sign_in(request, request.query_params["token"].strip())
             secret = secret or request.cookies.get(cookie, "")
         if owner := admin.tokens.owner(secret):
-            request.state.visitor = Visitor(admin, owner, memories)
+            request.state.visitor = Visitor(admin, owner, memories, secret)
         elif request.scope["path"] not in OPEN_TO_ALL:
-            needed = "a valid token is needed; `nightfold token create` makes one"
-            return _refusal(request, 401, needed if _is_api(request) else "")  # the page says it in its own way
+            if _is_api(request):
+                return _refusal(request, 401, "a valid token is needed; `nightfold token create` makes one")
+            refused = secret or "refused" in request.query_params
+            return _refusal(request, 401, "that token is revoked or wrong" if refused else "")
         if (answer := await call_next(request)).status_code == 413:  # the limiter's own words do not give the limit
             return _refusal(request, 413, f"a request may have up to {LARGEST_BODY >> 20} MiB; send less at a time")
         return answer
@@ -110,8 +113,8 @@ def create_app(admin: Admin) -> FastAPI:
     app.get("/style.css", include_in_schema=False)(stylesheet)
     for kind in (NightfoldError, HTTPException, RequestValidationError, sqlite3.OperationalError):
         app.add_exception_handler(kind, _explained)
-    app.include_router(api.router)
-    app.include_router(pages.router)
+    for router in (api.router, overview.router, pages.router, forms.router):
+        app.include_router(router)
     return app
 
 
@@ -122,8 +125,14 @@ def _is_api(request: Request) -> bool:
 def _explained(request: Request, error: Exception) -> Response:
     if isinstance(error, HTTPException):
         return _refusal(request, error.status_code, error.detail)
+    if isinstance(error, RequestValidationError) and not _is_api(request):
+        if error.errors()[0]["type"].startswith("date"):
+            return _refusal(request, 422, "that is not a date; write it as year, month and day, such as 2026-09-18")
+        return _refusal(request, 422, "that address or form is not one that these pages make")
     if isinstance(error, RequestValidationError):
         return _refusal(request, 422, explain(error)[:2000])  # type: ignore[arg-type]  # it has the same errors()
+    if isinstance(error, UnknownFactError) and not _is_api(request):  # its own words name a command
+        return _refusal(request, 404, "there is no such fact; it may have been forgotten, or marked as never true")
     statuses = {LookupError: 404, InputError: 422, NightfoldError: 409, sqlite3.OperationalError: 503}
     return _refusal(request, next(status for kind, status in statuses.items() if isinstance(error, kind)), str(error))
 
@@ -133,7 +142,7 @@ def _refusal(request: Request, status: int, detail: str) -> Response:
     detail = detail.encode(errors="replace").decode()
     if _is_api(request):
         return JSONResponse({"detail": detail}, status, headers)
-    response = page(request, "error", status=status, detail=detail)
+    response = page(request, "error", method=request.method, status=status, detail=detail)
     response.status_code = status
     response.headers.update(headers)
     return response

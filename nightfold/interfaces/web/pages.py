@@ -1,4 +1,4 @@
-"""The browser's pages. They only read, and they name a user by key, as Dagster's links do."""
+"""The pages that show one user's memory. They only read, and they name the user by key, as Dagster's links do."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -7,26 +7,24 @@ from itertools import groupby
 from typing import Annotated, Any
 
 from fastapi import APIRouter, Depends, Query, Request, Response
-from fastapi.responses import RedirectResponse
 from pydantic import BeforeValidator
 
 from nightfold import Memory
-from nightfold.interfaces.web.rendering import note_html, page
-from nightfold.interfaces.web.visitors import Anyone, Operator
+from nightfold.interfaces.web.paging import ROWS, Skip, paged, part_of
+from nightfold.interfaces.web.rendering import note_html, page, quoted
+from nightfold.interfaces.web.visitors import Anyone, Visitor
 
-ROWS, DAYS = 100, 14
+HITS, VERSIONS, ON_FRONT_PAGE = 25, 20, 8
 _NOTES_FIRST = ("knowledge", "entities", "workstreams", "PROFILE.md", "MEMORY.md", "comms")
 
 router = APIRouter(include_in_schema=False)
-Skip = Annotated[int, Query(ge=0, le=10**7)]
 OptionalDay = Annotated[date | None, BeforeValidator(lambda day: day or None), Query()]  # an empty field is sent too
 
 
 @dataclass(frozen=True)
-class _Pages:
-    """One user's pages."""
-
+class UserPages:
     request: Request
+    visitor: Visitor
     memory: Memory
 
     @property
@@ -37,46 +35,68 @@ class _Pages:
         return page(self.request, template, memory=self.memory, base=self.base, **values)
 
     def note(self, path: str, commit: str | None = None) -> str:
-        return note_html(self.memory.read(path, commit), path, self.base, self.memory.facts_in(path))
+        memory = self.memory
+        text = memory.read(path, commit)
+        return note_html(text, path, self.base, memory.facts_in(path, commit), memory.digests_in(path))
 
 
-def _pages(request: Request, visitor: Anyone, key: str) -> _Pages:
-    return _Pages(request, visitor.memory(key))
+def _pages(request: Request, visitor: Anyone, key: str) -> UserPages:
+    return UserPages(request, visitor, visitor.memory(key))
 
 
-Pages = Annotated[_Pages, Depends(_pages)]
-
-
-def _paged(request: Request, rows: Sequence[Any], skip: int) -> dict[str, Any]:
-    more = f"?{request.url.include_query_params(skip=skip + ROWS).query}" if len(rows) > skip + ROWS else None
-    return {"rows": rows[skip : skip + ROWS], "more": more}
-
-
-@router.get("/")
-def front(request: Request, visitor: Anyone, q: str = "", skip: Skip = 0) -> Response:
-    if not visitor.operator:
-        return RedirectResponse(f"/u/{visitor.owner}", 303)
-    admin, wanted = visitor.admin, q.strip().casefold()
-    found = [user for user in admin.users() if wanted in user.casefold() or wanted == admin.key_of(user)]
-    paged = _paged(request, found, skip)
-    paged["rows"] = admin.user_statuses(paged["rows"])
-    days = admin.metrics.latest_days(DAYS)
-    return page(request, "front", q=q, days=days, count=len(found), **paged)
-
-
-@router.get("/days/{day}")
-def everybodys_day(request: Request, visitor: Operator, day: date, skip: Skip = 0) -> Response:
-    total, *rows = visitor.admin.metrics.by_user(day, skip + ROWS + 1)
-    return page(request, "figures", day=day, total=total, **_paged(request, rows, skip))
+Pages = Annotated[UserPages, Depends(_pages)]
 
 
 @router.get("/u/{key}")
 def profile(pages: Pages) -> Response:
     memory = pages.memory
-    html = pages.note("PROFILE.md") if memory.notes("PROFILE.md") else None
-    notes = [path for folder in _NOTES_FIRST[:3] for path in memory.notes(folder) if path.count(".") == 1]
-    folders = _by_folder([path for path in notes if "/logs/" not in path][:ROWS])
-    return pages.show("profile", html=html, told=memory.just_told(), todos=memory.todos()[:DAYS], folders=folders)
+    return pages.show(
+        "profile",
+        html=pages.note("PROFILE.md") if memory.notes("PROFILE.md") else None,
+        told=memory.just_told(),
+        todos=memory.todos(),
+        doubts=len(memory.review()),
+        workstreams=memory.workstreams(),
+        projects=sorted({fact.project for fact in memory.facts() if fact.project}),
+        people=memory.people(),
+        shown=ON_FRONT_PAGE,
+    )
+
+
+@router.get("/u/{key}/todos")
+def todos(pages: Pages, skip: Skip = 0) -> Response:
+    found = pages.memory.todos(history=True)
+    return pages.show("todos", open=sum(not todo.until for todo in found), paged=paged(pages.request, found, skip))
+
+
+@router.get("/u/{key}/review")
+def review(pages: Pages, skip: Skip = 0) -> Response:
+    return pages.show("review", paged=paged(pages.request, pages.memory.review(), skip))
+
+
+@router.get("/u/{key}/conversations")
+def conversations(pages: Pages, skip: Skip = 0) -> Response:
+    found = pages.memory.conversations(ROWS + 1, skip)
+    listed = part_of(pages.request, found[:ROWS], skip, skip + len(found), whole=False)
+    return pages.show("conversations", paged=listed)
+
+
+@router.get("/u/{key}/messages/{message}")
+def conversation(
+    pages: Pages,
+    message: str,
+    q: str = "",
+    fact: str = "",
+    skip: Annotated[int | None, Query(ge=0, le=10**7)] = None,
+) -> Response:
+    """Marks the words of the search `q`, or what the `fact` quotes."""
+    memory = pages.memory
+    found, evidence = memory.conversation(message, ROWS, skip), memory.why(fact).evidence if fact else []
+    marks = {said.key: memory.matching_words(said.text, q) if q else [] for said in found.messages}
+    for said in found.messages:
+        marks[said.key] += [span for e in evidence if e.key == said.key for span in quoted(said.text, e.quote)]
+    listed = part_of(pages.request, found.messages, found.skip, found.total)
+    return pages.show("conversation", name=found.name, paged=listed, marks=marks, opened=message)
 
 
 def _by_folder(paths: Sequence[str]) -> list[tuple[str, list[str]]]:
@@ -97,25 +117,32 @@ def _place(path: str) -> int:
 
 
 @router.get("/u/{key}/notes/{path:path}")
-def note(pages: Pages, path: str, commit: str | None = None) -> Response:
-    html = pages.note(path, commit)
-    return pages.show("note", html=html, path=path, commit=commit, changes=pages.memory.history(path))
+def note(pages: Pages, path: str, commit: str | None = None, skip: Skip = 0) -> Response:
+    html, changes = pages.note(path, commit), pages.memory.history(path, skip + VERSIONS + 1)
+    versions = paged(pages.request, changes, skip, VERSIONS, whole=False)
+    return pages.show("note", html=html, path=path, commit=commit, paged=versions)
 
 
 @router.get("/u/{key}/search")
-def search(pages: Pages, q: str = "", as_of: OptionalDay = None, history: bool = False, project: str = "") -> Response:
-    hits = pages.memory.search(q, 25, as_of, history, project) if q.strip() else []
-    return pages.show("search", q=q, as_of=as_of, history=history, project=project, hits=hits)
+def search(
+    pages: Pages,
+    q: str = "",
+    as_of: OptionalDay = None,
+    history: bool = False,
+    project: str = "",
+    skip: Annotated[int, Query(ge=0, le=10**4)] = 0,
+) -> Response:
+    hits = pages.memory.search(q, skip + HITS + 1, as_of, history, project) if q.strip() else []
+    listed = paged(pages.request, hits, skip, HITS, whole=False)
+    return pages.show("search", q=q, as_of=as_of, history=history, project=project, paged=listed)
 
 
 @router.get("/u/{key}/facts")
 def facts(
     pages: Pages, as_of: OptionalDay = None, history: bool = False, project: str = "", skip: Skip = 0
 ) -> Response:
-    found = pages.memory.facts(as_of, history, project)[::-1]
-    return pages.show(
-        "facts", as_of=as_of, history=history, project=project, count=len(found), **_paged(pages.request, found, skip)
-    )
+    found = paged(pages.request, pages.memory.facts(as_of, history, project)[::-1], skip)
+    return pages.show("facts", as_of=as_of, history=history, project=project, paged=found)
 
 
 @router.get("/u/{key}/facts/{fact_id}")
@@ -132,7 +159,8 @@ def context(pages: Pages, q: str = "", project: str = "") -> Response:
 
 @router.get("/u/{key}/days")
 def days(pages: Pages, skip: Skip = 0) -> Response:
-    return pages.show("days", **_paged(pages.request, pages.memory.history(limit=skip + ROWS + 1), skip))
+    changes = pages.memory.history(limit=skip + ROWS + 1)
+    return pages.show("days", paged=paged(pages.request, changes, skip, whole=False))
 
 
 @router.get("/u/{key}/days/{day}")
@@ -145,7 +173,7 @@ def one_commit(pages: Pages, commit: str) -> Response:
     return _changes(pages, None, [commit])
 
 
-def _changes(pages: _Pages, day: date | None, commits: Sequence[str]) -> Response:
+def _changes(pages: UserPages, day: date | None, commits: Sequence[str]) -> Response:
     memory, changes = pages.memory, []
     for commit in commits:
         patches = sorted(memory.diff(commit=commit), key=lambda patch: _place(patch.path))

@@ -1,10 +1,11 @@
 """Who is asking, and which users' memory they may open. Every route gets its user from here."""
 
-from dataclasses import dataclass
+import hmac
+from dataclasses import dataclass, field
 from threading import Lock
 from typing import Annotated
 
-from fastapi import Depends, HTTPException, Request
+from fastapi import Depends, Form, HTTPException, Request
 
 from nightfold import Admin, Memory
 from nightfold.errors import InputError, UnknownUserError
@@ -45,6 +46,12 @@ class Visitor:
     admin: Admin
     owner: str  # of their token
     memories: OpenMemories
+    secret: str = field(repr=False)
+
+    @property
+    def form_token(self) -> str:
+        """Another site can make a browser send its cookie, but cannot read this from a page or work it out."""
+        return hmac.new(self.secret.encode(), b"form", "sha256").hexdigest()
 
     @property
     def operator(self) -> bool:
@@ -83,3 +90,8 @@ async def _operator(visitor: Anyone) -> Visitor:
 
 
 Operator = Annotated[Visitor, Depends(_operator)]
+
+
+async def check_form(visitor: Anyone, csrf: Annotated[str, Form()] = "") -> None:
+    if not hmac.compare_digest(csrf.encode(errors="replace"), visitor.form_token.encode()):
+        raise HTTPException(403, "that form came from another site or an earlier sign-in, so nothing was changed")

@@ -75,7 +75,19 @@ class FactIndex:
         self.past = self._past_facts(view)
         struck = [*view.index.observations_withheld("struck"), *view.index.observations(_struck_since(view))]
         self.struck = {self._row(o.sources[0]) for o in struck} - {-1}  # the rows of messages that were never true
-        self.outdated = self.struck.union(*(past.stated for past in self.past.values()))
+        self.past_claims: dict[int, list[str]] = defaultdict(list)  # by the row of the message that made them
+        for o in struck:
+            self.past_claims[self._row(o.sources[0])].append(o.text)
+        for n, past in self.past.items():
+            for row in past.stated:
+                self.past_claims[row].append(facts[n].text)
+        self.outdated = self.past_claims.keys() - self._rows_that_hold(view)
+
+    def _rows_that_hold(self, view: View) -> set[int]:
+        """Of the messages with a past claim, those that state a current fact too."""
+        near = (f for f in view.current if any(self._row(source) in self.past_claims for source in f.sources))
+        ids = {name for fact in near for name in fact.observations}
+        return {self._row(o.sources[0]) for o in [*view.index.observations(ids), *view.stated] if o.id in ids}
 
     def _past_facts(self, view: View) -> dict[int, PastFact]:
         facts, rows = {n: f for n, f in enumerate(self.facts) if f.status in OUTDATED}, self._observation_rows

@@ -3,6 +3,7 @@
 from bisect import bisect
 from collections.abc import Iterator, Sequence
 from datetime import date
+from functools import partial
 from operator import neg
 
 import numpy as np
@@ -50,18 +51,19 @@ def hits(ranking: Ranking, search_index: SearchIndex, limit: int, history: bool)
             continue
         if not (message := messages.get(place)):
             continue
-        outdated, project = int(transcript.rows[place]) in fact_index.outdated, message.project or None
+        row, project = int(transcript.rows[place]), message.project or None
+        past_claims = tuple(dict.fromkeys(fact_index.past_claims.get(row, ())))
+        said = partial(Hit, day=message.day, score=score, sources=(message.source,), project=project)
+        said = partial(said, outdated=row in fact_index.outdated, past_claims=past_claims)
         if recap := fact_index.recap(entry):
             if not query.terms or candidates.coverage[order[n]] > message_coverage.get(place, 0) + MIN_DIGEST_GAIN:
                 text = shorten(recap.text, MAX_HIT_CHARS)
-                yield Hit(
-                    "digest", text, message.day, score, recap.path, (message.source,), None, (), outdated, project
-                )
+                yield said("digest", text, path=recap.path)
         elif (message.text, message.day) not in messages_given and not _repeats(message, facts_given.get(place, "")):
             messages_given.add((message.text, message.day))
             speaker = "" if message.role == "user" else f"{message.speaker or message.role.capitalize()}: "
             text = speaker + query.excerpt(message.text, MAX_HIT_CHARS)
-            yield Hit("message", text, message.day, score, None, (message.source,), None, (), outdated, project)
+            yield said("message", text, path=None)
 
 
 def _sources(fact: Fact, places: Sequence[int], transcript: Transcript) -> tuple[Source, ...]:
