@@ -104,17 +104,10 @@ def rank(
         related = fitting & (conclusive or near.any())
         if reranker and has_vector.any():
             similarity = np.where(has_vector, similarity, np.quantile(similarity[has_vector], 0.25))
-            shortlist = _best_first(
-                scores + SHORTLIST_SIMILARITY * similarity + SHORTLIST_ASSISTANT * signals["is_assistant"],
-                ~candidates.is_digest,
-            )
-            signals |= _reranker_signals(passages.rerank(shortlist, reranker), candidates, search_index)
-            # The fast weights were fitted to questions that name a speaker, and are trusted for those alone.
-            signals["fast_score"] = scores * query.names_speaker
-            signals["exact"] = decided * candidates.coverage
-            signals["similarity"] = (
-                (1 - decided) * similarity * (SPEAKER_SIMILARITY_SHARE if query.names_speaker else 1)
-            )
+            promise = scores + SHORTLIST_SIMILARITY * similarity + SHORTLIST_ASSISTANT * signals["is_assistant"]
+            logits = passages.rerank(_best_first(promise, ~candidates.is_digest), reranker)
+            signals |= _reranker_signals(logits, candidates, search_index)
+            signals |= _weighed_by_query(query, decided, scores, candidates.coverage, similarity)
             scores = _score(signals, "reranked")
             related |= _related_by_models(query, signals, similarity, fitting, size)
     put_current_first(scores, related, query, candidates, decided, search_index)
@@ -154,6 +147,15 @@ def _reranker_signals(logits: dict[int, float], candidates: Candidates, search_i
         "reranker_nearby": best(np.abs(distance) <= MAX_NEIGHBOUR_DISTANCE),
         "reranker_session": best(in_session),
         "reranker_question": best(replied_to & candidates.signals["is_question"][read]),
+    }
+
+
+def _weighed_by_query(query: Query, decided: float, fast: Floats, coverage: Floats, similarity: Floats) -> Signals:
+    """The fast weights were fitted to questions that name a speaker, and are trusted for those alone."""
+    return {
+        "fast_score": fast * query.names_speaker,
+        "exact": decided * coverage,
+        "similarity": (1 - decided) * similarity * (SPEAKER_SIMILARITY_SHARE if query.names_speaker else 1),
     }
 
 
