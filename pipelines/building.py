@@ -3,7 +3,7 @@
 import os
 import warnings
 from collections.abc import Sequence
-from datetime import UTC, date, datetime, timedelta
+from datetime import date
 
 import dagster as dg
 
@@ -36,7 +36,7 @@ def nightfold_definitions(
     """For `Definitions.merge`. They bring no executor, and every name in them starts with the prefix or "nightfold".
 
     `source` is where the logs are, besides the inbox, and `upstream` is the asset that puts them there.
-    `start` is the first partition; by default, 1 January of the earliest year imported so far.
+    `start` is the first partition; by default, the start of the earliest month imported so far.
     """
     opened, prefix = Home(home), (key_prefix,) if isinstance(key_prefix, str) else tuple(key_prefix)
     source = source or Source.of(opened.settings)
@@ -61,8 +61,7 @@ def job_for(path: str, name: str, alone: bool = False) -> dg.JobDefinition:
 
 def _days(home: Home, start: date | None = None) -> dg.DailyPartitionsDefinition:
     """Up to tomorrow, which has begun for users east of UTC."""
-    year = min(home.pending.first_year(), (datetime.now(UTC) - timedelta(1)).year)
-    return dg.DailyPartitionsDefinition(start_date=str(start or date(year, 1, 1)), end_offset=2)
+    return dg.DailyPartitionsDefinition(start_date=str(start or home.pending.first_month()), end_offset=2)
 
 
 def _dependency(upstream: dg.AssetsDefinition | dg.AssetSpec | dg.AssetKey | dg.AssetDep | None) -> dg.AssetDep | None:

@@ -32,7 +32,7 @@ def pending_sensor(deployment: Deployment, jobs: Sequence[Any]) -> dg.SensorDefi
         """Consolidates pending user-days, and retries failed users when their back-off is over."""
         home, scope = nightfold_home.open(), Scope(unattended=True)
         pending, settings = home.pending, home.settings
-        if deployment.standalone and pending.first_year() < deployment.first_day.year:
+        if deployment.standalone and pending.first_month() < deployment.first_day:
             threading.Timer(2, _reload, [settings.dagster_url]).start()
         if reason := pending.halted():
             return dg.SkipReason(f"{reason} Once that is mended, `nightfold run` starts the engine again.")
@@ -57,7 +57,7 @@ def pending_sensor(deployment: Deployment, jobs: Sequence[Any]) -> dg.SensorDefi
 
 
 def _reload(url: str) -> None:
-    """Has the web server load the definitions again, which extends the partitions back to the new first year."""
+    """Has the web server load the definitions again, which extends the partitions back to the new first month."""
     query = f'mutation {{ reloadRepositoryLocation(repositoryLocationName: "{LOCATION}") {{ __typename }} }}'
     body = json.dumps({"query": query}).encode()
     request = urllib.request.Request(f"{url}/graphql", body, {"Content-Type": "application/json"})

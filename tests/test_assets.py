@@ -28,7 +28,7 @@ SECRET = "My password is Tr0ub4dor&3xyz"
 
 @pytest.fixture(autouse=True)
 def few_partitions(monkeypatch):
-    """A year of idle days takes the sensor ten seconds."""
+    """The same days, whichever day of the month it is."""
     days = dg.DailyPartitionsDefinition(start_date=ago(6), end_offset=2)
     monkeypatch.setattr("nightfold.pipelines.building._days", lambda *_: days)
 

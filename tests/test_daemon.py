@@ -164,10 +164,10 @@ def test_a_failing_user_and_an_unreadable_file_show_until_they_are_mended(page, 
         file.unlink()
         eventually(lambda: not server.red())
 
-        last_year = f"{int(ago(3)[:4]) - 1}-12-30"
-        write(home.inbox / "quokka.jsonl", native("I play chess.", time=f"{last_year}T12:00:00Z"))
-        eventually(lambda: subjects(Memory("ada").path)[-1].startswith(last_year))
-        eventually(lambda: last_year in server.node("profile", "partitionKeys")["partitionKeys"])
+        older = ago(40)
+        write(home.inbox / "quokka.jsonl", native("I play chess.", time=f"{older}T12:00:00Z"))
+        eventually(lambda: subjects(Memory("ada").path)[-1].startswith(older))
+        eventually(lambda: older in server.node("profile", "partitionKeys")["partitionKeys"])
     for word in ("Kirkenes", "quokka", "numbat"):
         assert not {place for place in places_holding(word, home.path) if not place.startswith("users/")}
 

@@ -29,7 +29,7 @@ def test_three_definitions_make_the_seven_assets_with_their_true_edges(home, say
     assert (parents["conversations"], parents["knowledge"]) == (set(), {"observations"})
     assert parents["profile"] == {"workstreams"} and max(map(len, parents.values())) == 1  # or backfills are refused
     days = graph.get(dg.AssetKey("profile")).partitions_def.get_partition_keys()
-    assert (days[0], days[-1]) == ("2019-01-01", ago(-1))
+    assert (days[0], days[-1]) == ("2019-05-01", ago(-1))
 
 
 def test_a_range_is_one_recorded_run_with_the_right_figures_for_each_day(home, say, cli):

@@ -7,7 +7,7 @@ import sqlite3
 import time
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
-from datetime import UTC, date, datetime
+from datetime import UTC, date, datetime, timedelta
 from typing import TYPE_CHECKING
 
 import msgspec
@@ -36,13 +36,13 @@ class Failure(msgspec.Struct, frozen=True):
 
 class Pending:
     def __init__(self, home: "Home") -> None:
-        self._home, self._flags, self._years = home, home.path / "pending", home.path / "years"
+        self._home, self._flags, self._months = home, home.path / "pending", home.path / "months"
         self._halted = home.path / "halted"
 
     def flag(self, key: str, day: date) -> None:
-        if day <= latest_day() and not (self._years / str(day.year)).exists():
-            self._years.mkdir(exist_ok=True)
-            (self._years / str(day.year)).touch()
+        if day <= latest_day() and not (month := self._months / str(day.replace(day=1))).exists():
+            self._months.mkdir(exist_ok=True)
+            month.touch()
         folder = self._flags / str(day if day > latest_day() else NOW)
         while not (folder / key).exists():
             with suppress(FileNotFoundError):  # another process may remove the day's folder as soon as it is empty
@@ -114,8 +114,11 @@ class Pending:
         """For each user with work, the seconds that their longest-waiting day has waited."""
         return {key: max(0, time.time() - min(days.values())) for key, days in self._waits(None) if days}
 
-    def first_year(self) -> int:
-        return min([datetime.now(UTC).year, *map(int, names_in(self._years))])
+    def first_month(self) -> date:
+        """The first day of the earliest month that has had work, or else of yesterday's."""
+        years = (f"{year}-01-01" for year in names_in(self._home.path / "years"))  # as 0.1.0 marked them
+        latest = (datetime.now(UTC).date() - timedelta(1)).replace(day=1)
+        return min([latest, *map(date.fromisoformat, [*years, *names_in(self._months)])])
 
     def failures(self) -> dict[str, Failure]:
         return {key: failure for key in self.flagged() if (failure := self.failure(key))}
