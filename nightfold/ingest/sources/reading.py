@@ -82,7 +82,7 @@ def import_followed(home: Home, source: Source, first: date = date.min, last: da
         _save(
             _failure_file(home), SourceFailure(home.opaque(source.name), "; ".join(report.faults[:5]), generic, whole)
         )
-    elif (first, last) == (date.min, date.max):
+    elif (earlier := source_failure(home)) and (earlier.whole or (first, last) == (date.min, date.max)):
         _failure_file(home).unlink(missing_ok=True)
     return report
 
