@@ -173,6 +173,7 @@ def test_the_past_is_told_apart_from_the_present(visit, say, run):
     say("2025-03-01", "Lives in Oslo. {about=city; topic=city} && Is allergic to shellfish. {about=food}")
     for day in range(2, 24):
         say(f"2025-03-{day:02}", f"Lives in {'Oslo' if day % 2 else 'Bergen'}. {{about=city; topic=city}}")
+    say("2025-03-24", "Lives in Voss. {about=city; topic=city}")
     say("2025-03-24", f"{ARABIC} {{kind=preference; about=coffee; stance=like}}")
     run()
     page = visit.page

@@ -149,6 +149,14 @@ def test_a_message_is_outdated_only_when_none_of_its_claims_holds(say, run):
     assert hit() == (True, {"Lives in Oslo.", "Is allergic to shellfish."})
 
 
+def test_a_claim_that_holds_again_is_not_said_to_be_past(ada, say, run):
+    say("2025-03-09", "Lives in Oslo. {about=city; topic=city}")
+    run()
+    hits = [hit for hit in ada.search("Oslo Bergen") if hit.kind == "message"]
+    claims = {hit.day.day: hit.past_claims for hit in hits}
+    assert (claims[1], claims[5]) == ((), ("Lives in Bergen.",))
+
+
 def test_the_command_on_a_facts_page_works_as_it_stands(ada, cli, monkeypatch, tmp_path):
     operator, (past, current) = signed_in(None), ada.facts(history=True)
     assert "nightfold correct" not in operator.get(f"/u/{ada.user.key}/facts/{past.id}").text

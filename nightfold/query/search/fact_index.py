@@ -79,7 +79,8 @@ class FactIndex:
         for o in struck:
             self.past_claims[self._row(o.sources[0])].append(o.text)
         for n, past in self.past.items():
-            for row in past.stated:
+            holds_again = past.successor is not None and facts[past.successor].text == facts[n].text
+            for row in () if holds_again else past.stated:
                 self.past_claims[row].append(facts[n].text)
         self.outdated = self.past_claims.keys() - self._rows_that_hold(view)
 
