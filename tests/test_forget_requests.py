@@ -42,10 +42,16 @@ REQUESTS = {
     "common word": ("{kind=forget; about=Ghent}", "Lives", "Rows harbour"),
     "attribute": ("{kind=forget; covers=topic; topic=income}", "Earns duplex", "physio water"),
     "topic": (
-        "{kind=forget; covers=topic; topic=health}",
+        "{kind=forget; covers=topic; topic=health; about=medical history}",
         "warfarin spinach leafy psoriasis oatmeal physio mole",
         "asthma cello Ghent",
     ),
+    "a thing, taken for its topic": (
+        "{kind=forget; covers=topic; topic=health; about=psoriasis}",
+        "psoriasis oatmeal",
+        "warfarin physio mole",
+    ),
+    "an attribute, taken for its topic": ("{kind=forget; covers=topic; topic=money; about=salary}", "Earns", "water"),
     "person": (
         "{kind=forget; covers=person; subject=Bill}",
         "roofer ferrets ladder voicemails ex-husband",

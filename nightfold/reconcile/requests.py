@@ -52,7 +52,7 @@ def forget_request(
     before = {o.id: o for o in observations[:at] if o.sources[0].key != message or o.id in linked}
     before |= {o.id: o for o in observations[at:] if o.id in linked}
     statements = [o for o in before.values() if o.kind in KINDS and o.text]
-    topic = asked.topic if asked.covers == "topic" and asked.topic != "general" else ""
+    topic = _topic_named(asked) if asked.covers == "topic" else ""
     people = People(mentions_in([*before.values(), asked]))
 
     chosen, names = linked & before.keys(), list[str]()
@@ -91,6 +91,21 @@ def forget_request(
     asides = (o for o in observations if o.kind not in KINDS and o.kind != "forget" and o.text)
     retold = [o.id for o in asides if _retells(o, request, asked, before)]
     return replace(request, observations=frozenset([asked.id, *chosen, *retold]))
+
+
+def _topic_named(asked: Observation) -> str:
+    """A whole topic goes only if the request names it: "the recruiter" is filed under work, and is not all of work."""
+    if asked.topic not in TOPICS:
+        return asked.topic
+    said = content_stems(asked.about or asked.quote)
+
+    def names(*wordings: str) -> bool:
+        return any(stem.startswith(tuple(content_stems(" ".join(wordings)))) for stem in said)
+
+    if asked.topic != "general" and names(asked.topic, *TOPICS[asked.topic].aliases[:1]):
+        return asked.topic
+    parts = (key for key, part in ATTRIBUTES.items() if part.topic == asked.topic and names(key, *part.aliases))
+    return next(parts, "")
 
 
 def _area(o: Observation, people: People, thing: str = "") -> tuple[str, str]:
