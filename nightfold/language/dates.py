@@ -231,6 +231,8 @@ def anchored(text: str, days: list[When]) -> str:
         if when.relative:
             before = text[: when.span[0]]
             wording = when.wording.partition(" ")[2] if before.endswith((" for ", " of ")) else when.wording
+            if not before and text[0].isupper():
+                wording = wording[0].upper() + wording[1:]
             text = before + wording + text[when.span[1] :]
     return text
 

@@ -12,9 +12,10 @@ _HEADINGS = ["", "Open tasks", "Dates", "People", "Decisions", "Money", "Details
 
 
 def goal_of(facts: Sequence[Fact]) -> Fact | None:
-    """What was first said of the workstream, while that holds."""
-    first = next((fact for fact in facts if fact.subject == USER and fact.kind not in ("task", "measurement")), None)
-    return first if first and first.status == "current" else None
+    """The first central thing that holds of the workstream; or else what was first said of it, while that holds."""
+    own = [fact for fact in facts if fact.subject == USER and fact.kind not in ("task", "measurement", "procedure")]
+    central = (fact for fact in own if fact.weight == "central")
+    return next((fact for fact in [*central, *own[:1]] if fact.status == "current"), None)
 
 
 def _heading(fact: Fact) -> str:
