@@ -256,6 +256,17 @@ def test_a_part_of_a_month_is_written_no_more_exactly_than_it_was_said():
     assert anchored(text, find_days(text, WEDNESDAY, future=True)) == "moving in mid July 2026"
 
 
+@pytest.mark.parametrize(
+    ("text", "worded"),
+    [
+        ("From tomorrow, cycles.", "From 4 June 2026, cycles."),
+        ("Is off half of tomorrow.", "Is off half of 4 June 2026."),
+    ],
+)
+def test_an_anchored_day_fits_its_sentence(text, worded):
+    assert anchored(text, find_days(text, WEDNESDAY, future=True)) == worded
+
+
 def test_a_pause_ends_nothing_and_lasts_as_long_as_was_said():
     assert timed("over", None, WEDNESDAY, "no swimming for two weeks", "fitness") == ("state", None, date(2026, 6, 18))
     assert timed("over", None, WEDNESDAY, "haven't swum for two years", "fitness") == ("over", None, None)

@@ -84,6 +84,13 @@ def test_an_amended_fact_cites_both_and_loses_what_is_forgotten(say, run, cli, h
     assert not places_holding("Zabel", home.path)
 
 
+def test_a_workstream_opens_with_its_central_fact(say, run):
+    say("2026-03-01", "Will hire a van. {about=van; workstream=Move}")
+    say("2026-03-02", "Is moving to Turku. {about=Turku; workstream=Move; weight=central}")
+    run()
+    assert "# Move\n\n- Is moving to Turku." in Memory("ada").read("workstreams/active/move.md")
+
+
 def test_a_project_has_one_page_that_moves_to_completed_when_it_ends(say, run, home):
     attic = "workstream=The Attic"
     say("2026-03-01", f"Is turning the attic into a study. {{about=attic; {attic}}}")
