@@ -29,10 +29,11 @@ lint: .venv/developing
 	cd build/typed && ../../$(BIN)/mypy --config-file ../../pyproject.toml --cache-dir ../../.mypy_cache nightfold
 	cd build/typed && PYTHONPATH=. ../../$(BIN)/lint-imports --config ../../pyproject.toml --no-cache
 
-# make weights MEMORA=folder
+# make weights DATA=folder
 weights: .venv/developing
 	$(BIN)/pip install -q -e ".[training]"
-	$(BIN)/python training/train.py $(MEMORA)
+	MALLOC_MMAP_THRESHOLD_=2000000000 MALLOC_TRIM_THRESHOLD_=4000000000 OMP_NUM_THREADS=1 PYTHONHASHSEED=0 \
+		$(BIN)/python training/train.py $(DATA)
 
 # Needs uv. Add UPGRADE=--upgrade to move to the newest releases.
 constraints:

@@ -12,6 +12,7 @@ from statistics import fmean
 from typing import Any
 
 import corpora
+import lives
 import stories
 from corpora import Person
 
@@ -136,6 +137,12 @@ def prefeval(person: Person, memory: Memory) -> Outcomes:
 
 
 def outcomes(suite: str, data: Path, home: Path) -> Outcomes:
+    if suite == "lives":
+        keys = lives.read(data)
+        consolidate(home, (line for name, life in keys.items() for line in lives.lines(name, life)))
+        for name, life in keys.items():
+            yield from lives.outcomes(Memory(name, home), life)
+        return
     if suite == "stories":
         told = stories.read(data)
         consolidate(home, (line for name, story in told.items() for line in stories.lines(name, story)))
@@ -155,10 +162,12 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument(
         "suite",
-        choices=["weekly", "monthly", "quarterly", "locomo", "prefeval", "stories"],
+        choices=["weekly", "monthly", "quarterly", "locomo", "prefeval", "stories", "lives"],
         help="the first three are Memora's",
     )
-    parser.add_argument("data", type=Path, help="the folder that corpora.py describes, or a file of stories")
+    parser.add_argument(
+        "data", type=Path, help="the folder that corpora.py describes, a file of stories or a folder of lives"
+    )
     parser.add_argument("--keep", type=Path, help="build the home in this new folder, and leave it")
     args = parser.parse_args()
     measures = defaultdict(list)

@@ -37,7 +37,7 @@ def test_it_installs_as_one_package_and_the_demo_runs(tmp_path, source):
     shown = subprocess.run(
         demo, cwd=tmp_path, check=True, capture_output=True, text=True, env=os.environ | {"PYTHONPATH": ""}
     )
-    assert "states: Moved to Bergen" in shown.stdout
+    assert "states: “We moved to Bergen" in shown.stdout
 
 
 def test_reading_loads_neither_dagster_nor_an_engine(say, run):

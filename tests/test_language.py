@@ -7,7 +7,7 @@ import pytest
 from nightfold.engines.labels import timed
 from nightfold.language.amounts import find_amounts
 from nightfold.language.dates import anchored, days_named, find_days
-from nightfold.language.voice import Voice, answered, restate
+from nightfold.language.voice import Voice, is_plain, restate
 
 WEDNESDAY = date(2026, 6, 3)
 
@@ -40,17 +40,21 @@ def test_a_contact_is_named_and_an_order_keeps_its_subject():
 
 
 @pytest.mark.parametrize(
-    ("question", "answer", "yes", "whole"),
+    ("said", "plain"),
     [
-        ("Where do you live?", "Bergen", True, "I live in Bergen"),
-        ("Great! What's your daily step target?", "9,000", True, "My daily step target is 9,000"),
-        ("Are you vegetarian?", None, True, "I am vegetarian"),
-        ("Do you eat fish?", None, False, "I do not eat fish"),
-        ("Should I always book the aisle for you?", None, True, "always book the aisle for me"),
+        ("I really love my job", True),
+        ("need to ring the bank", True),
+        ("My sister works at the port", True),
+        ("I deffo love it", False),
+        ("I cook and clean", False),
+        ("ours retired", False),
+        ("My wife and I met at sea", False),
+        ("I told them my plan", False),
+        ("I like your idea", False),
     ],
 )
-def test_a_short_answer_is_joined_to_its_question(question, answer, yes, whole):
-    assert answered(question.rpartition("! ")[2], answer, yes=yes).strip() == whole
+def test_only_one_clause_with_a_known_verb_is_plain_enough_to_restate(said, plain):
+    assert is_plain(said, Voice()) == plain
 
 
 @pytest.mark.parametrize(

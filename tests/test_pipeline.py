@@ -158,8 +158,8 @@ def test_the_demo_tells_its_story_in_a_home_of_its_own(cli, tmp_path, home):
             "git log",
             "+## No longer true",
             "Is allergic to hazelnuts.",
-            "Loves pasta",
-            "states: Moved to Bergen",
+            "I love pasta",
+            "states: “We moved to Bergen",
         )
     )
     memory = Memory("ada", tmp_path / "demo")

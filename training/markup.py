@@ -2,7 +2,7 @@
 
 import re
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from datetime import date
 from pathlib import Path
@@ -13,7 +13,6 @@ Span = tuple[int, int]
 
 LABELS, TOPICS, VERDICTS = HEADS["label"], HEADS["topic"], HEADS["verdict"]
 
-ASSISTANT = (*ASSISTANT_LABELS, "booked")
 LINKS = ("repeats", "replaces", "ends", "completes", "outdates", "doubts", "amends", "forgets")
 RETIRING = ("replaces", "ends", "completes", "outdates", "forgets")
 NEARBY = 4  # messages before a claim from which it may copy words
@@ -43,7 +42,8 @@ class Marked:
     project: str = ""
     opens: bool = False
     closes: bool = False
-    links: list[tuple[str, int]] = field(default_factory=list)  # "forgets:all" has the number 0
+    covers: str = "facts"
+    links: list[tuple[str, int]] = field(default_factory=list)
 
 
 @dataclass
@@ -56,6 +56,7 @@ class Example:
     pasted: list[Span] = field(default_factory=list)
     contact: str = ""
     line: int = 0
+    before: Sequence["Example"] | None = None  # the messages before it, where a whole conversation was marked
 
 
 @dataclass
@@ -85,7 +86,6 @@ def _quotation_mark(mark: str, example: Example) -> None:
 
 
 def _add_notes(claim: Marked, notes: str) -> None:
-    claim.weight = "lasting"
     if stray := NOTE.sub("", notes).strip():
         raise ValueError(f"{stray!r} is not a note")
     for name, value, flag in NOTE.findall(notes):
@@ -98,7 +98,9 @@ def _add_notes(claim: Marked, notes: str) -> None:
                 raise ValueError(f"a ; is missing in {name}:{value}")
             setattr(claim, "regarding" if name == "re" else "project", value.strip())
         elif (name, value.strip()) == ("forgets", "all"):
-            claim.links.append((name, 0))
+            claim.covers = "everything"
+        elif name == "covers" and value.strip() in HEADS["covers"]:
+            claim.covers = value.strip()
         elif name in LINKS and re.fullmatch(r"\s*[1-9]\d*(?:, ?[1-9]\d*)*\s*", value):
             claim.links += [(name, int(number)) for number in value.split(",")]
         else:
@@ -107,11 +109,12 @@ def _add_notes(claim: Marked, notes: str) -> None:
 
 def _claim(found: re.Match[str], example: Example, in_life: bool) -> Marked:
     number, label, topic, answer, body, _ = found.groups()
-    if label not in (*LABELS, *ASSISTANT) or topic not in TOPICS or (label in ASSISTANT) != example.assistant:
+    if label not in LABELS or topic not in TOPICS or (label in ASSISTANT_LABELS) != example.assistant:
         raise ValueError(f"{label}/{topic} is not a label and topic for this speaker")
     claim, start, position = Marked(label, topic, (0, 0), bool(answer), number=int(number or 0)), len(example.text), 0
-    if in_life:
+    if in_life or label == "forget":
         body, notes = body.rsplit(" | ", 1) if " | " in body else (body, "")
+        claim.weight = "ordinary" if in_life else None
         _add_notes(claim, notes)
     opened: dict[str, int] = {}
     for mark in MARK.finditer(body):
@@ -154,7 +157,7 @@ def parse_marks(marked: str, example: Example, in_life: bool) -> Example:
     example.text += marked[position:]
     if example.pasted and example.pasted[-1][1] < 0:
         raise ValueError("« is not closed")
-    if re.search(rf"\[(?:\d+ )?({'|'.join((*LABELS, *ASSISTANT))})[/ ]", f"{example.earlier} {example.text}"):
+    if re.search(rf"\[(?:\d+ )?({'|'.join(LABELS)})[/ ]", f"{example.earlier} {example.text}"):
         raise ValueError("a claim is malformed, nested or before >>")
     return example
 
@@ -188,9 +191,9 @@ def _claim_faults(claim: Marked, message: Example, nearby: str, earlier: dict[in
         yield f"a {claim.label} cannot stand inside «...»"
     retired = {number for other in earlier.values() for link, number in other.links if link in RETIRING}
     for link, number in claim.links:
-        if number and number not in earlier:
+        if number not in earlier:
             yield f"{link}:{number} names no earlier claim"
-        elif number and number in retired and link != "forgets":
+        elif number in retired and link != "forgets":
             yield f"{link}:{number} names a claim that had stopped holding"
         if link == "forgets" and claim.label != "forget":
             yield "only a forget claim forgets"
@@ -217,8 +220,9 @@ def _add_line(lives: list[Life], line: str, number: int) -> None:
     elif lives and line.startswith("= "):
         lives[-1].conversations.append(Conversation(date.fromisoformat(line[2:12])))
     elif lives and lives[-1].conversations and (said := SPEAKER.fullmatch(line)):
-        example = Example("", assistant=said[1] == "A", contact=said[1][2:], line=number)
-        lives[-1].conversations[-1].messages.append(parse_marks(said[2].replace("\\n", "\n"), example, in_life=True))
+        messages = lives[-1].conversations[-1].messages
+        example = Example("", assistant=said[1] == "A", contact=said[1][2:], line=number, before=messages[-NEARBY:])
+        messages.append(parse_marks(said[2].replace("\\n", "\n"), example, in_life=True))
     else:
         raise ValueError("expected '= life', then '= DATE', then lines that start with 'U: ', 'A: ' or 'C Name: '")
 

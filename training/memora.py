@@ -10,10 +10,11 @@ import tarfile
 from collections import defaultdict
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from markup import Example, Marked, Pair, Span
 
+from nightfold.language.stems import content_stems, stem
 from nightfold.language.vocabulary import STOP_WORDS
 from nightfold.reconcile.digest import sentences
 
@@ -35,6 +36,14 @@ _AMOUNT = re.compile(r"\$\d|\d,?\d{3}")
 _OPPOSITE = {"like": "dislike", "dislike": "like"}
 
 
+class Taste(NamedTuple):
+    group: str  # such as authors
+    item: str
+    label: str
+    statement: str
+    outdoes: str  # the item whose place it takes, if the statement names it
+
+
 def sessions(folder: Path) -> Iterator[Session]:
     for archive in sorted(archive for split in SPLITS for archive in (folder / split).glob("*.tar.xz")):
         with tarfile.open(archive) as tar:
@@ -50,14 +59,14 @@ def _find(words: object, text: str) -> Span | None:
 
 def _overlap(title: str, text: str) -> Span | None:
     """The short stretch of the text that has most of the title's words."""
-    stems = {word[:4] for word in re.findall(r"\w+", title.lower()) if word not in STOP_WORDS}
+    stems = {stem(word) for word in re.findall(r"\w+", title.lower()) if word not in STOP_WORDS}
     words = list(re.finditer(r"\w+", text))
     lead_in = found.end() if (found := re.search(r"[Ss]peaking of[^,]*,", text)) else 0
-    hits = [n for n, word in enumerate(words) if word[0].lower()[:4] in stems and word.start() >= lead_in]
+    hits = [n for n, word in enumerate(words) if stem(word[0].lower()) in stems and word.start() >= lead_in]
     spans = [(a, b) for a in hits for b in hits if 0 <= b - a < 7]
 
     def covered(span: Span) -> int:
-        return len({words[n][0].lower()[:4] for n in hits if span[0] <= n <= span[1]})
+        return len({stem(words[n][0].lower()) for n in hits if span[0] <= n <= span[1]})
 
     best = max(spans, key=lambda span: (covered(span), span[0] - span[1]), default=None)
     return (words[best[0]].start(), words[best[1]].end()) if best and covered(best) >= min(2, len(stems)) else None
@@ -134,9 +143,10 @@ def _says_nothing(session: Session, turn: Example, *, shares: bool, told: bool, 
 
 
 def read(folder: Path, chance: random.Random) -> tuple[list[Example], list[Example], list[Pair]]:
-    """Turns with claims, turns without, and pairs of statements about tasks."""
+    """Turns with claims, turns without, and pairs of statements about tasks and tastes."""
     claims, blanks = [], {}
     tasks: dict[str, dict[str, list[str]]] = defaultdict(lambda: defaultdict(list))
+    tastes: list[Taste] = []
     for session in sessions(folder):
         details, earlier, told = session["operation_details"] or {}, "", False
         drafting = session["session_type"] == "activity" and "content_data" in details
@@ -152,19 +162,18 @@ def read(folder: Path, chance: random.Random) -> tuple[list[Example], list[Examp
                     start = example.claims[0].span[0]
                     statement = sentences(text[start:])[0]
                     tasks[details["item"]["description"]][session["operation"]].append(statement)
+                elif session["session_type"] == "preference" and not details["subcategory"].startswith("already"):
+                    tastes += _tastes(example, details)
             elif _says_nothing(session, example, shares=bool(shares), told=told, drafting=drafting):
                 blanks[text] = example
             told |= bool(shares) and not assistant
             earlier = (sentences(text) or [""])[-1]
-    return claims, list(blanks.values()), list(_pairs(tasks, chance))
+    return claims, list(blanks.values()), [*_task_pairs(tasks, chance), *_taste_pairs(tastes, chance)]
 
 
-def _pairs(tasks: dict[str, dict[str, list[str]]], chance: random.Random) -> Iterator[Pair]:
+def _task_pairs(tasks: dict[str, dict[str, list[str]]], chance: random.Random) -> Iterator[Pair]:
     def closeness(title: str, other: str) -> float:
-        return (
-            len({word[:5] for word in title.lower().split()} & {word[:5] for word in other.lower().split()})
-            + chance.random()
-        )
+        return len(content_stems(title) & content_stems(other)) + chance.random()
 
     for title, said in tasks.items():
         for first in said["add"]:
@@ -179,3 +188,28 @@ def _pairs(tasks: dict[str, dict[str, list[str]]], chance: random.Random) -> Ite
                     statement = chance.choice(tasks[other][operation])
                     later = "task" if operation == "add" else "over" if _DROPS.search(statement) else "event", statement
                     yield Pair(verdict, ("task", first), later)
+
+
+def _tastes(example: Example, details: dict[str, Any]) -> Iterator[Taste]:
+    old = details.get("old_item") or ""
+    for claim in example.claims:
+        statement, item = example.text[slice(*claim.span)], example.text[slice(*claim.parts["about"])].lower()
+        if claim.label != "over" or sum(other.span == claim.span for other in example.claims) == 1:
+            outdoes = old.lower() if old and claim.label != "over" and _find(old, statement) else ""
+            yield Taste(details["subcategory"], item, claim.label, statement, outdoes)
+
+
+def _taste_pairs(tastes: list[Taste], chance: random.Random) -> Iterator[Pair]:
+    held = [taste for taste in tastes if taste.label != "over"]
+    for later in tastes:
+        kindred = [taste for taste in held if taste.group == later.group]
+        changed = [
+            t
+            for t in kindred
+            if (t.item, t.label) == (later.outdoes, later.label) or (t.item == later.item and t.label != later.label)
+        ]
+        apart = [t for t in kindred if not (_find(t.item, later.statement) or _find(later.item, t.statement))]
+        for verdict, found in (("ends" if later.label == "over" else "replaces", changed), ("unrelated", apart)):
+            if found:
+                earlier = chance.choice(found)
+                yield Pair(verdict, (earlier.label, earlier.statement), (later.label, later.statement))

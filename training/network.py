@@ -1,4 +1,4 @@
-"""MiniLM with low-rank adapters and heads, in torch, and its export as an ONNX graph that holds only what was learned.
+"""MiniLM with low-rank adapters and heads, in torch, and its export as an ONNX graph of only what was learned.
 
 The encoder's own weights stay in the file that users download; the graph points at them there.
 """
@@ -13,122 +13,121 @@ from onnx import TensorProto, helper, numpy_helper
 from torch import Tensor, nn
 from torch.nn import functional
 
-from nightfold.encoder import WIDTH
-from nightfold.engines.embedded.inputs import FEATURES, HEADS
+from nightfold.engines.embedded.inputs import FEATURES, OUTPUTS
 from nightfold.engines.embedded.network import ENCODER_FILE
 
-RANK, LAYERS, ATTENTION_HEADS, HIDDEN = 24, 6, 12, 256
+RANK, LAYERS, ATTENTION_HEADS, HIDDEN = 48, 6, 12, 384
+ROWS = 64  # a batch is padded to a multiple of it, since torch compiles a bfloat16 product for each new shape
 LEVELS = 64  # seven bits: eight overflow on processors without VNNI
+# The frozen matrices behind each adapter of a layer. Query, key and value share one.
 LINEARS = (
-    "attention.self.query",
-    "attention.self.key",
-    "attention.self.value",
-    "attention.output.dense",
-    "intermediate.dense",
-    "output.dense",
+    ("attention.self.query", "attention.self.key", "attention.self.value"),
+    ("attention.output.dense",),
+    ("intermediate.dense",),
+    ("output.dense",),
 )
 
 
-class Base:
+class Frozen:
     """The downloaded, quantised encoder."""
 
     def __init__(self, path: Path) -> None:
         graph = onnx.load(path).graph
         self.content = path.read_bytes()
         self.arrays = {tensor.name: numpy_helper.to_array(tensor) for tensor in graph.initializer}
-        self.names = {
-            node.name.strip("/").removesuffix("/MatMul_quant").replace("/", "."): node.input[1].removesuffix(
-                "_quantized"
-            )
+        self.matrices = {
+            node.name.strip("/").removesuffix("/MatMul_quant").replace("/", "."): node.input[1]
             for node in graph.node
             if node.op_type == "MatMulInteger"
         }
 
     def parts(self, name: str) -> list[Any]:
-        return [self.arrays[f"{self.names.get(name, name)}_{part}"] for part in ("quantized", "scale", "zero_point")]
+        stored = self.matrices.get(name, name).removesuffix("_quantized")
+        return [self.arrays[f"{stored}_{part}"] for part in ("quantized", "scale", "zero_point")]
 
-    def weights(self, name: str) -> Tensor:
+    def matrix(self, name: str) -> Tensor:
         quantized, scale, zero = self.parts(name)
         return torch.tensor((quantized.astype(np.float32) - zero) * scale)
 
-    def parameter(self, name: str) -> nn.Parameter:
-        return nn.Parameter(torch.tensor(self.arrays[name]))
+    def vector(self, name: str) -> Tensor:
+        return torch.tensor(self.arrays[name])
 
 
 class Adapted(nn.Module):
-    def __init__(self, base: Base, name: str) -> None:
+    def __init__(self, frozen: Frozen, names: list[str]) -> None:
         super().__init__()
-        self.name, self.frozen, self.bias = (
-            name,
-            base.weights(name).T.contiguous().bfloat16(),
-            base.parameter(f"{name}.bias"),
-        )
+        self.names, self.frozen = names, torch.cat([frozen.matrix(name).T for name in names]).bfloat16().contiguous()
+        self.bias = nn.Parameter(torch.cat([frozen.vector(f"{name}.bias") for name in names]))
         outputs, inputs = self.frozen.shape
-        self.down, self.up = (
-            nn.Parameter(torch.randn(RANK, inputs) / inputs**0.5),
-            nn.Parameter(torch.zeros(outputs, RANK)),
-        )
+        self.down = nn.Parameter(torch.randn(RANK, inputs) / inputs**0.5)
+        self.up = nn.Parameter(torch.zeros(outputs, RANK))
 
     def forward(self, x: Tensor) -> Tensor:
         x = x.bfloat16()
-        return torch.addmm(functional.linear(x, self.frozen, self.bias), functional.linear(x, self.down), self.up.T)
+        frozen = functional.linear(x, self.frozen, self.bias.bfloat16())
+        return frozen.addmm_(functional.linear(x, self.down.bfloat16()), self.up.bfloat16().T)
 
 
-def _norm(base: Base, name: str) -> nn.LayerNorm:
-    norm = nn.LayerNorm(WIDTH, eps=1e-12)
-    norm.weight, norm.bias = base.parameter(f"{name}.LayerNorm.weight"), base.parameter(f"{name}.LayerNorm.bias")
+def _norm(frozen: Frozen, name: str) -> nn.LayerNorm:
+    weight, bias = (nn.Parameter(frozen.vector(f"{name}.LayerNorm.{part}")) for part in ("weight", "bias"))
+    norm = nn.LayerNorm(len(weight), eps=1e-12)
+    norm.weight, norm.bias = weight, bias
     return norm
 
 
 class Network(nn.Module):
-    def __init__(self, base: Base) -> None:
+    def __init__(self, frozen: Frozen) -> None:
         super().__init__()
-        self.base = base
+        self.frozen = frozen
         self.words, self.positions, halves = (
-            base.weights(f"embeddings.{n}_embeddings.weight") for n in ("word", "position", "token_type")
+            frozen.matrix(f"embeddings.{name}_embeddings.weight") for name in ("word", "position", "token_type")
         )
-        self.features = nn.Parameter(halves.repeat_interleave(FEATURES // 2, dim=0))
+        self.features = nn.Parameter(halves[[0, 1, 0]].repeat_interleave(FEATURES // 3, dim=0))
         layers = [f"encoder.layer.{n}" for n in range(LAYERS)]
         self.linears: Any = nn.ModuleList(
-            nn.ModuleList(Adapted(base, f"{layer}.{n}") for n in LINEARS) for layer in layers
+            nn.ModuleList(Adapted(frozen, [f"{layer}.{name}" for name in names]) for names in LINEARS)
+            for layer in layers
         )
         norms = ["embeddings", *(f"{layer}.{part}" for layer in layers for part in ("attention.output", "output"))]
-        self.norms: Any = nn.ModuleList(_norm(base, name) for name in norms)
-        self.hidden, self.heads = nn.Linear(WIDTH, HIDDEN), nn.Linear(HIDDEN, sum(map(len, HEADS.values())))
+        self.norms: Any = nn.ModuleList(_norm(frozen, name) for name in norms)
+        self.hidden, self.heads = nn.Linear(self.words.shape[1], HIDDEN), nn.Linear(HIDDEN, OUTPUTS)
+
+    def groups(self) -> list[list[nn.Parameter]]:
+        """The heads, the adapters, and the encoder's own biases and norms."""
+        adapted = [linear for layer in self.linears for linear in layer]
+        return [
+            [*self.hidden.parameters(), *self.heads.parameters()],
+            [self.features, *(matrix for linear in adapted for matrix in (linear.down, linear.up))],
+            [*self.norms.parameters(), *(linear.bias for linear in adapted)],
+        ]
 
     def forward(self, ids: Tensor, features: Tensor) -> Tensor:
         batch, length = ids.shape
-        mask = (ids > 0)[:, None, None, :]
+        padding = torch.where(ids > 0, 0.0, -1e4)[:, None, None, :]
         x = self.norms[0](self.words[ids] + self.positions[:length] + self.features[features]).flatten(0, 1)
-        x = functional.dropout(x, 0.1, self.training)
-        for n, (query, key, value, mix, widen, narrow) in enumerate(self.linears):
-            with torch.autocast("cpu", torch.bfloat16):
-                split = [
-                    part(x).view(batch, length, ATTENTION_HEADS, -1).transpose(1, 2).float()
-                    for part in (query, key, value)
-                ]
-            attended = (
-                functional.scaled_dot_product_attention(split[0], split[1], split[2], mask)
-                .transpose(1, 2)
-                .reshape(x.shape)
-            )
-            with torch.autocast("cpu", torch.bfloat16):
-                x = self.norms[2 * n + 1](x + mix(attended))
-                x = self.norms[2 * n + 2](x + narrow(functional.gelu(widen(x))))
+        used, spare = batch * length, (0, 0, 0, -batch * length % ROWS)
+        x = functional.pad(functional.dropout(x, 0.05, self.training), spare)
+        for n, (project, mix, widen, narrow) in enumerate(self.linears):
+            split = project(x)[:used].view(batch, length, 3, ATTENTION_HEADS, -1).permute(2, 0, 3, 1, 4)
+            query, key, value = split.to(torch.float32, memory_format=torch.contiguous_format)
+            # Written out, this is faster on a CPU than scaled_dot_product_attention.
+            attention = torch.add(padding, query @ key.mT, alpha=query.shape[-1] ** -0.5).softmax(-1)
+            attended = (attention @ value).bfloat16().transpose(1, 2).reshape(used, -1)
+            x = self.norms[2 * n + 1](x + mix(functional.pad(attended, spare)))
+            x = self.norms[2 * n + 2](x + narrow(functional.gelu(widen(x))))
         scores: Tensor = self.heads(functional.gelu(self.hidden(functional.dropout(x, 0.1, self.training))))
-        return scores.view(batch, length, -1)
+        return scores[:used].view(batch, length, -1)
 
 
 class Export:
     def __init__(self, network: Network) -> None:
-        self.network, self.base = network, network.base
+        self.network = network
         self.nodes: list[onnx.NodeProto] = []
         self.tensors: list[TensorProto] = []
 
     def node(self, operator: str, *inputs: str, domain: str = "", **attributes: Any) -> str:
-        self.nodes.append(
-            helper.make_node(operator, inputs, [name := f"n{len(self.nodes)}"], domain=domain, **attributes)
-        )
+        name = f"n{len(self.nodes)}"
+        self.nodes.append(helper.make_node(operator, inputs, [name], domain=domain, **attributes))
         return name
 
     def constant(self, array: Any) -> str:
@@ -139,12 +138,11 @@ class Export:
         return self.node("Cast", self.constant(tensor.detach().half().contiguous().numpy()), to=TensorProto.FLOAT)
 
     def borrowed(self, name: str) -> list[str]:
-        quantized, scale, zero = self.base.parts(name)
-        names = [self.constant(array) for array in (quantized, scale, zero)]
-        tensor = self.tensors[-3]
-        onnx.external_data_helper.set_external_data(
-            tensor, ENCODER_FILE, self.base.content.index(tensor.raw_data), quantized.nbytes
-        )
+        """The names of a frozen matrix, its scale and its zero point."""
+        parts = self.network.frozen.parts(name)
+        names, tensor = [self.constant(array) for array in parts], self.tensors[-3]
+        offset = self.network.frozen.content.index(tensor.raw_data)
+        onnx.external_data_helper.set_external_data(tensor, ENCODER_FILE, offset, parts[0].nbytes)
         tensor.ClearField("raw_data")
         return names
 
@@ -152,17 +150,19 @@ class Export:
         table, scale, zero = self.borrowed(f"embeddings.{name}_embeddings.weight")
         return self.node("DequantizeLinear", self.node("Gather", table, indices), scale, zero)
 
-    def adapted(self, linear: Adapted, x: str) -> str:
-        """The adapter is added to the frozen weights, which are quantised again: once, when the graph is loaded."""
-        frozen, scale, zero = self.borrowed(linear.name)
-        weights = self.node("Mul", self.node("Cast", frozen, to=TensorProto.FLOAT), scale)
-        weights = self.node("Add", weights, self.node("MatMul", self.learned(linear.down.T), self.learned(linear.up.T)))
-        peaks = self.node("ReduceMax", self.node("Abs", weights), self.constant([0]), keepdims=0)
-        scale = self.node("Div", peaks, self.constant(np.float32(LEVELS)))
-        merged = self.node("Cast", self.node("Round", self.node("Div", weights, scale)), to=TensorProto.INT8)
-        return self.node(
-            "DynamicQuantizeMatMul", x, merged, scale, zero, self.learned(linear.bias), domain="com.microsoft"
-        )
+    def adapted(self, linear: Adapted, x: str) -> list[str]:
+        """The adapter is added to each frozen matrix, and the sum quantised: once, when the graph is loaded."""
+        down, count, results = self.learned(linear.down.T), len(linear.names), []
+        for name, up, bias in zip(linear.names, linear.up.chunk(count), linear.bias.chunk(count), strict=True):
+            quantized, scale, zero = self.borrowed(name)
+            frozen = self.node("Mul", self.node("Cast", quantized, to=TensorProto.FLOAT), scale)
+            weights = self.node("Add", frozen, self.node("MatMul", down, self.learned(up.T)))
+            peaks = self.node("ReduceMax", self.node("Abs", weights), self.constant([0]), keepdims=0)
+            scale = self.node("Div", peaks, self.constant(np.float32(LEVELS)))
+            merged = self.node("Cast", self.node("Round", self.node("Div", weights, scale)), to=TensorProto.INT8)
+            inputs = x, merged, scale, zero, self.learned(bias)
+            results.append(self.node("DynamicQuantizeMatMul", *inputs, domain="com.microsoft"))
+        return results
 
     def norm(self, n: int, x: str, skipped: str) -> str:
         norm = self.network.norms[n]
@@ -174,13 +174,15 @@ class Export:
 
     def save(self, path: Path) -> None:
         network = self.network
-        placed = self.node("Add", self.embedding("word", "ids"), self.embedding("position", "positions"))
-        x = self.norm(0, placed, self.node("Gather", self.learned(network.features), "features"))
-        for n, (*projections, mix, widen, narrow) in enumerate(network.linears):
-            split = [self.adapted(projection, x) for projection in projections]
+        words, places = self.embedding("word", "ids"), self.embedding("position", "positions")
+        x = self.norm(
+            0, self.node("Add", words, places), self.node("Gather", self.learned(network.features), "features")
+        )
+        for n, (project, mix, widen, narrow) in enumerate(network.linears):
+            split = self.adapted(project, x)
             attended = self.node("MultiHeadAttention", *split, domain="com.microsoft", num_heads=ATTENTION_HEADS)
-            x = self.norm(2 * n + 1, self.adapted(mix, attended), x)
-            x = self.norm(2 * n + 2, self.adapted(narrow, self.node("Gelu", self.adapted(widen, x))), x)
+            x = self.norm(2 * n + 1, self.adapted(mix, attended)[0], x)
+            x = self.norm(2 * n + 2, self.adapted(narrow, self.node("Gelu", *self.adapted(widen, x)))[0], x)
         scores = self.dense(network.heads, self.node("Gelu", self.dense(network.hidden, x)))
         inputs = [
             helper.make_tensor_value_info(name, TensorProto.INT64, [1, "tokens"])

@@ -1,177 +1,140 @@
-"""Trains the embedded engine and writes its weights into the package: `python training/train.py MEMORA_FOLDER`."""
+"""Trains the embedded engine and writes its weights into the package: `python training/train.py DATA`."""
 
 import argparse
-import gzip
-import json
 import random
-import re
 import time
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-import markup
-import memora
-import numpy as np
 import torch
-from markup import Example, Pair
-from network import Base, Export, Network
-from sklearn.feature_extraction.text import CountVectorizer
-from sklearn.linear_model import LogisticRegression
-from sklearn.model_selection import StratifiedKFold, cross_val_predict
-from variation import Variation, mirrored
+from corpus import Corpus
+from network import Export, Frozen, Network
+from screening import train_screen
+from torch import Tensor
 
-from examples import Lesson, message_lesson, pair_lesson
-from nightfold.encoder import TOKENIZER, load_encoder, locate
-from nightfold.engines.embedded import screen
-from nightfold.engines.embedded.inputs import COLUMNS, Inputs
-from nightfold.reconcile.digest import sentences
+from examples import Lesson
+from nightfold.encoder import load_encoder
+from nightfold.engines.embedded.inputs import CLASSES, COLUMNS, POINTER_WIDTH, Inputs
+from nightfold.engines.embedded.network import FILE
 
-HERE = Path(__file__).resolve().parent
-WEIGHTS = HERE.parent / "nightfold" / "engines" / "embedded" / "data"
-BATCH_TOKENS, RATE = 900, 1.5e-3
-HEAD_WEIGHTS = {
+WEIGHTS = Path(__file__).resolve().parent.parent / "nightfold" / "engines" / "embedded" / "data"
+BATCH_TOKENS, ROUNDS = 768, 5
+# The encoder starts slowly: while the heads are still random, their gradients can wreck it.
+HEAD_RATE, ADAPTER_RATE, OTHER_RATE, WARM_UP_STEPS = 2e-3, 1.2e-3, 4e-4, 150
+LOSS_WEIGHTS = {
     "extent": 2,
     "about": 2,
     "who": 1.5,
-    "referent": 1,
+    "voice": 0.7,
+    "vague": 1.5,
     "label": 1,
     "topic": 0.4,
     "answer": 0.3,
-    "verdict": 12,
+    "weight": 0.4,
+    "project": 0.6,
+    "covers": 1,
+    "verdict": 14,
+    "amends": 4,
+    "belongs": 10,
+    "pointers": 2,
 }
-MISSED = {"user": 0.002, "assistant": 0.03}  # the share of claims that the screen may pass over
-WRITTEN_BLANKS = 0.2  # their weight in the screen: they are written to look like claims, and are the network's to tell
 
 
-def written() -> tuple[list[Example], list[Pair]]:
-    faults: list[str] = []
-    found = [item for path in sorted(HERE.glob("text/*/*.txt")) for item in markup.read(path, faults)]
-    if faults:
-        raise SystemExit("\n".join(faults))
-    return [item for item in found if isinstance(item, Example)], [item for item in found if isinstance(item, Pair)]
-
-
-def train_screen(own: Sequence[Example], borrowed: Sequence[Example], out: Path) -> None:
-    saved: dict[str, dict[str, object]] = {"weights": {}, "floors": {}}
-    for speaker, missed in MISSED.items():
-        said: dict[str, tuple[bool, float]] = {}
-        for weight, group in ((1.0, borrowed), (WRITTEN_BLANKS, own)):
-            for example in (e for e in group if e.assistant == (speaker == "assistant")):
-                for sentence in sentences(example.text):
-                    at = example.text.find(sentence)
-                    claims = [c for c in example.claims if at <= c.parts["about"][0] < at + len(sentence)]
-                    if (claims or not example.weak) and not any(claim.answer for claim in claims):
-                        said[sentence] = bool(claims), 1.0 if claims or example.assistant else weight
-        counter = CountVectorizer(analyzer=screen.features, min_df=2)
-        counts, (claimed, heed) = counter.fit_transform(said), map(np.array, zip(*said.values(), strict=True))
-        model = LogisticRegression(class_weight="balanced", max_iter=300, solver="liblinear", random_state=0)
-        folds, weighted = StratifiedKFold(shuffle=True, random_state=0), {"sample_weight": heed}
-        unseen = cross_val_predict(model, counts, claimed, cv=folds, method="decision_function", params=weighted)
-        floor = np.quantile(unseen[claimed], missed)
-        model.fit(counts, claimed, **weighted)
-        weights = zip(counter.get_feature_names_out(), np.rint(model.coef_[0] * 20).astype(int).tolist(), strict=True)
-        saved["weights"][speaker] = {feature: weight for feature, weight in weights if weight}
-        saved["floors"][speaker] = int((floor - model.intercept_[0]) * 20)
-        print(f"screen, {speaker}: passes {np.mean(unseen[~claimed] >= floor):.1%} of sentences without a claim")
-    words = Counter(word for example in [*own, *borrowed] for word in set(screen.words_of(example.text)))
-    vocabulary = json.loads(locate(TOKENIZER, None).read_bytes())["model"]["vocab"]
-    words.update(
-        {word: 8 for word in vocabulary if len(word) > 4 and word.isalpha()}
-    )  # the encoder's whole words are English
-    english = sorted(word for word, count in words.items() if count >= 8 and word.isascii())
-    (out / screen.FILE).write_bytes(
-        gzip.compress(json.dumps({**saved, "english": english}, separators=(",", ":")).encode(), mtime=0)
-    )
-
-
-def batches(lessons: list[Lesson], chance: random.Random) -> Iterator[tuple[torch.Tensor, ...]]:
+def batches(lessons: list[Lesson], chance: random.Random) -> list[list[Lesson]]:
     """Lessons of like length together, so that little is padding."""
-    lessons.sort(key=lambda lesson: len(lesson.right) + 3 * chance.random())
-    groups: list[list[Lesson]] = [[]]
-    for lesson in lessons:
-        groups += [[]] * ((len(groups[-1]) + 1) * len(lesson.right) > BATCH_TOKENS)
+    groups: list[list[Lesson]] = []
+    for lesson in sorted(lessons, key=lambda lesson: len(lesson.right) + 2 * chance.random()):
+        if not groups or (len(groups[-1]) + 1) * len(lesson.right) > BATCH_TOKENS:
+            groups.append([])
         groups[-1].append(lesson)
-    for group in chance.sample(groups, len(groups)):
-        columns = [(lesson.shown.ids, lesson.shown.features, lesson.right) for lesson in group]
-        yield tuple(
-            torch.nn.utils.rnn.pad_sequence(list(map(torch.tensor, c)), batch_first=True)
-            for c in zip(*columns, strict=True)
-        )
+    return chance.sample(groups, len(groups))
 
 
-def losses(scores: torch.Tensor, right: torch.Tensor) -> dict[str, torch.Tensor]:
-    """For each head, the negative log of the probability that it gives to whichever classes are right."""
-    found = {}
-    for head, columns in COLUMNS.items():
-        taught = right[..., columns].any(-1)
-        odds = scores[..., columns][taught].log_softmax(-1)
-        wrong = -odds.masked_fill(~right[..., columns][taught], -1e4).logsumexp(-1)
-        found[head] = (0.98 * wrong - 0.02 * odds.mean(-1)).sum() / BATCH_TOKENS
-    return found
+def _pointers(scores: Tensor, ids: Tensor, batch: Sequence[Lesson]) -> tuple[Tensor, Tensor]:
+    taught = [(n, *pointer) for n, lesson in enumerate(batch) for pointer in lesson.pointers]
+    rows, tokens, kinds = (torch.tensor([pointer[k] for pointer in taught], dtype=torch.long) for k in range(3))
+    right = torch.zeros(len(taught), 2, ids.shape[1], dtype=torch.bool)
+    for n, (*_, firsts, lasts) in enumerate(taught):
+        right[n, 0, firsts], right[n, 1, lasts] = True, True
+    vectors = scores[..., CLASSES:].unflatten(-1, (-1, 2, POINTER_WIDTH))
+    products = torch.einsum("qew,qkew->qek", vectors[rows, tokens, kinds], vectors[:, :, -1][rows])
+    return products.masked_fill(ids[rows, None] == 0, -30).flatten(0, 1), right.flatten(0, 1)
+
+
+def answers(network: Network, batch: Sequence[Lesson]) -> Iterator[tuple[str, Tensor, Tensor]]:
+    """For each head, a row wherever it is taught: the log probabilities of its classes, and which are right."""
+    columns = zip(*((lesson.shown.ids, lesson.shown.features, lesson.right) for lesson in batch), strict=True)
+    ids, features, right = (torch.nn.utils.rnn.pad_sequence(list(map(torch.tensor, c)), True) for c in columns)
+    scores = network(ids, features)
+    for head, place in COLUMNS.items():
+        taught = right[..., place].any(-1)
+        yield head, scores[..., place][taught].log_softmax(-1), right[..., place][taught]
+    products, targets = _pointers(scores, ids, batch)
+    yield "pointers", products.log_softmax(-1), targets
+
+
+def loss(head: str, chances: Tensor, right: Tensor) -> Tensor:
+    """The negative log of the probability that it gives to whichever classes are right, smoothed a little."""
+    wrong = -chances.masked_fill(~right, -1e4).logsumexp(-1)
+    smoothed = wrong if head == "pointers" else 0.99 * wrong - 0.01 * chances.mean(-1)
+    return LOSS_WEIGHTS[head] * smoothed.sum() / BATCH_TOKENS
+
+
+@torch.no_grad()
+def report(network: Network, lessons: list[Lesson]) -> str:
+    """Each head's F1 over all its classes but the first, which is its usual answer."""
+    hits, total = Counter[str](), Counter[str]()
+    network.eval()
+    for batch in batches(lessons, random.Random(0)):
+        for head, chances, right in answers(network, batch):
+            chosen = chances.argmax(-1)
+            hits[head] += 2 * int((right.gather(1, chosen[:, None])[:, 0] & (chosen > 0)).sum())
+            total[head] += int((chosen > 0).sum() + (~right[:, 0]).sum())
+    network.train()
+    return ", ".join(f"{head} {100 * hits[head] / total[head]:.1f}" for head in total if total[head])
+
+
+def fit(network: Network, corpus: Corpus, rounds: int) -> Iterator[str]:
+    """Yields a line after each round."""
+    inputs, start = Inputs(load_encoder().tokenizer), time.monotonic()
+    unseen = corpus.lessons(inputs, corpus.unseen, corpus.unseen_said)
+    groups = [{"params": parameters} for parameters in network.groups()]
+    optimiser = torch.optim.AdamW(groups, betas=(0.9, 0.98), weight_decay=0.0, fused=True)
+    for number in range(rounds):
+        steps, total = batches(corpus.round(inputs), corpus.chance), 0.0
+        for n, batch in enumerate(steps):
+            decay = min(1.0, (1 - (number + n / len(steps)) / rounds) / 0.7)
+            warmth = 1.0 if number else min(1.0, n / WARM_UP_STEPS)
+            rates = HEAD_RATE, ADAPTER_RATE * warmth, OTHER_RATE * warmth
+            for group, rate in zip(optimiser.param_groups, rates, strict=True):
+                group["lr"] = rate * decay
+            error = torch.stack([loss(*answer) for answer in answers(network, batch)]).sum()
+            error.backward()  # type: ignore[no-untyped-call]
+            torch.nn.utils.clip_grad_norm_(network.parameters(), 1.0)
+            optimiser.step()
+            optimiser.zero_grad()
+            total += error.item() / len(steps)
+        took = time.monotonic() - start
+        yield f"round {number + 1}: {len(steps)} steps, {took:.0f} s, loss {total:.3f} {report(network, unseen)}"
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("memora", type=Path, help="the folder with Memora's weekly/ and quarterly/ archives")
-    parser.add_argument("--epochs", type=int, default=10)
+    parser.add_argument("data", type=Path, help="the folder with memora/ and unlabelled/; see README.md")
+    parser.add_argument("--rounds", type=int, default=ROUNDS)
+    parser.add_argument(
+        "--hold-out", action="store_true", help="keep a tenth of the conversations out, and score on it"
+    )
     parser.add_argument("--out", type=Path, default=WEIGHTS)
     args = parser.parse_args()
     args.out.mkdir(exist_ok=True)
-    chance = random.Random(0)
     torch.manual_seed(0)
-    examples, pairs = written()
-    claims, blanks, task_pairs = memora.read(args.memora, chance)
-    print(f"{len(examples)} messages, {len(pairs)} pairs; Memora: {len(claims)}, {len(blanks)}, {len(task_pairs)}")
-    train_screen(examples, [*claims, *blanks], args.out)
-
-    encoder = load_encoder()
-    inputs, network = Inputs(encoder.tokenizer), Network(Base(encoder.model))
-    optimiser = torch.optim.AdamW(network.parameters(), RATE, weight_decay=0.0, fused=True)
-    variation = Variation(examples, chance)
-    # The screen passes over most small talk, so the network learns mostly from what is left.
-    passes = screen.Screen(args.out).passes
-    personal = [
-        e
-        for e in blanks
-        if len(e.text) < 260 and any(passes(s, "assistant" if e.assistant else "user") for s in sentences(e.text))
-    ]
-    rest = [e for e in blanks if len(e.text) < 200 and re.search(r"\b(?:I|[Mm]y|[Ww]e)\b", e.text)]
-    amounts = [e for e in claims if e.claims[0].label == "measure"]
-    others = [e for e in claims if e.claims[0].label != "measure"]
-    start = time.monotonic()
-    for epoch in range(args.epochs):
-        borrowed = [
-            *chance.sample(others, 2000),
-            *chance.sample(amounts, 400),
-            *chance.sample(personal, 2000),
-            *chance.sample(rest, 500),
-        ]
-        lessons = [
-            message_lesson(inputs, variation.roughened(e)) for e in [*examples, *borrowed, *variation.compounds(2500)]
-        ]
-        both = [
-            (chance.random() < 0.3 and mirrored(pair)) or pair for pair in chance.sample(pairs, len(pairs) * 3 // 4)
-        ]
-        both += [
-            turned for pair in pairs if pair.verdict == "ends" and chance.random() < 0.1 and (turned := mirrored(pair))
-        ]
-        lessons += [
-            pair_lesson(inputs, pair)
-            for pair in [*both, *variation.pairs(700), *variation.strangers(2200), *chance.sample(task_pairs, 1200)]
-        ]
-        steps, totals = list(batches(lessons, chance)), Counter[str]()
-        for n, (ids, features, right) in enumerate(steps):
-            done = (epoch + n / len(steps)) / args.epochs
-            optimiser.param_groups[0]["lr"] = RATE * min(done / 0.03 + 0.01, 1.0, (1 - done) / 0.7)
-            found = losses(network(ids, features), right)
-            torch.stack([HEAD_WEIGHTS[head] * loss for head, loss in found.items()]).sum().backward()  # type: ignore[no-untyped-call]
-            torch.nn.utils.clip_grad_norm_(network.parameters(), 1.0)
-            optimiser.step()
-            optimiser.zero_grad()
-            totals.update({head: round(loss.item() * BATCH_TOKENS) for head, loss in found.items()})
-        Export(network).save(args.out / "reader.onnx")
-        print(f"epoch {epoch + 1}, {time.monotonic() - start:.0f} s, losses {dict(totals)}", flush=True)
+    corpus, network = Corpus(args.data, args.hold_out), Network(Frozen(load_encoder().model))
+    for line in fit(network, corpus, args.rounds):
+        Export(network).save(args.out / FILE)
+        print(line, flush=True)
+    train_screen([*corpus.lines, *corpus.talk], [*corpus.real, *corpus.memora_claims, *corpus.memora_blanks], args.out)
 
 
 if __name__ == "__main__":

@@ -8,6 +8,7 @@ from dataclasses import replace
 
 from markup import Example, Marked, Pair, Span
 
+from nightfold.language.stems import content_stems
 from nightfold.language.vocabulary import TOPICS
 
 _JOINTS = [
@@ -38,14 +39,21 @@ def _spliced(example: Example, span: Span, text: str) -> Example:
         return start, marked[1] + grown if marked[1] >= span[1] and marked[1] > span[0] else marked[1]
 
     claims = [
-        replace(c, span=move(c.span), parts={part: move(at) for part, at in c.parts.items()}) for c in example.claims
+        replace(
+            c,
+            span=move(c.span),
+            parts={part: move(at) for part, at in c.parts.items()},
+            vague=[(move(at), meant) for at, meant in c.vague],
+        )
+        for c in example.claims
     ]
-    return replace(example, text=example.text[: span[0]] + text + example.text[span[1] :], claims=claims)
+    spliced = example.text[: span[0]] + text + example.text[span[1] :]
+    return replace(example, text=spliced, claims=claims, pasted=[move(at) for at in example.pasted])
 
 
 def _joined(first: Example, joint: str, second: Example) -> Example:
     shifted = _spliced(second, (0, 0), first.text + joint)
-    return replace(shifted, claims=first.claims + shifted.claims)
+    return replace(shifted, claims=first.claims + shifted.claims, pasted=first.pasted + shifted.pasted)
 
 
 def _bare(example: Example, claim: Marked) -> Example:
@@ -58,9 +66,32 @@ def _thing(example: Example) -> str:
     return example.text[slice(*example.claims[0].parts["about"])]
 
 
+def _leans(example: Example) -> bool:
+    """Whether its marks may depend on the messages before it."""
+    borrows = any(c.referents or c.vague or c.regarding or c.answer for c in example.claims)
+    among_people = any(other.contact for other in [example, *(example.before or [])])
+    return borrows or among_people or example.assistant or bool(example.pasted) or not example.claims
+
+
+def _frames_a_paste(example: Example) -> bool:
+    """It has one pasted stretch, which holds no claim and is announced by words of the user's own."""
+    if len(example.pasted) != 1 or example.assistant:
+        return False
+    start, end = example.pasted[0]
+    set_off = example.text[:start].rstrip(" ").endswith(("\n", ":", '"')) or example.text[end:].startswith("\n")
+    outside = len(example.text) - (end - start)
+    return set_off and 5 < outside < 250 and not any(c.span[0] < end and start < c.span[1] for c in example.claims)
+
+
 class Variation:
-    def __init__(self, examples: Sequence[Example], chance: random.Random) -> None:
+    def __init__(self, examples: Sequence[Example], talk: Sequence[Example], chance: random.Random) -> None:
+        """`examples` are single lines, and `talk` is from whole conversations."""
         self._chance = chance
+        self._settings = [
+            e.before for e in talk if e.before and e.before[-1].assistant and "?" not in e.before[-1].text
+        ]
+        self._speech = [e.text for e in examples if e.claims and not (e.assistant or e.earlier or "\n" in e.text)]
+        self._frames = [e for e in talk if _frames_a_paste(e)]
         short = [e for e in examples if len(e.text) < 70 and not e.earlier and not re.search(r'["\n:]', e.text)]
         self._fillers = {who: [e for e in short if e.assistant == who] for who in (False, True)}
         claims = (_bare(e, c) for e in examples for c in e.claims if not (e.assistant or c.referents or c.answer))
@@ -92,23 +123,38 @@ class Variation:
 
     def roughened(self, example: Example) -> Example:
         chance, others = self._chance, self._fillers[example.assistant]
-        if example.claims and not example.weak and chance.random() < 0.3:
+        alone = example.before is None and not example.weak
+        if example.claims and alone and chance.random() < 0.3:
             example = self._with_another_thing(example)
         other, draw = chance.choice(others), chance.random()
-        if example.claims and not example.weak and not example.earlier and "\n" not in example.text and draw < 0.12:
+        if example.claims and alone and not example.earlier and "\n" not in example.text and draw < 0.12:
             first, second = chance.sample([example, other], 2)
             example = _joined(first, " " if first.text[-1] in ".!?" else ". ", second)
-        if not example.earlier and chance.random() < 0.25:
-            example = replace(example, earlier=chance.choice(others).text)
+        if alone and example.claims and not (example.earlier or example.assistant) and chance.random() < 0.25:
+            example = replace(example, before=chance.choice(self._settings))
+        elif example.before and not _leans(example) and chance.random() < 0.3:
+            example = replace(example, before=[])
         text, draw = example.text, chance.random()
         if draw < 0.12 and len(text.lower()) == len(text):
             text = text.lower()
         elif draw > 0.8 and not example.weak:
-            text = text[0].upper()[0] + text[1:] + "." * text[-1].isalnum()
+            text = text[0].upper()[0] + text[1:] + ("." if text[-1].isalnum() else "")
         if 0.08 < draw < 0.2 and (spots := [found.start() for found in re.finditer(r"(?<=[a-z]{2})[a-z]{2}", text)]):
             at = chance.choice(spots)
             text = text[:at] + text[at + 1] + text[at] + text[at + 2 :]
         return replace(example, text=text)
+
+    def pastes(self, count: int) -> Iterator[Example]:
+        """People's own statements, put where a written message had pasted text: only the frame says whose they are."""
+        chance = self._chance
+        for frame in chance.choices(self._frames, k=count):
+            start, end = frame.pasted[0]
+            kept = re.split(r"(?<=[.!?\n]) *", frame.text[start:end])[: chance.randrange(3)]
+            said = [
+                text if text[-1] in ".!?" else f"{text}." for text in chance.sample(self._speech, chance.randint(1, 3))
+            ]
+            example = _spliced(frame, (start, end), " ".join([*kept, *(text[0].upper() + text[1:] for text in said)]))
+            yield _joined(chance.choice(self._whole), ". ", example) if start and chance.random() < 0.25 else example
 
     def compounds(self, count: int) -> Iterator[Example]:
         """Claims by themselves, and two in one sentence, which the network must keep apart."""
@@ -155,12 +201,8 @@ class Variation:
         pool = [example for found in self._by_topic.values() for example in found]
         for earlier in self._chance.sample(pool, count):
             later = self._chance.choice(self._by_topic[earlier.claims[0].topic])
-            if not _words(_thing(earlier)) & _words(_thing(later)):
+            if not content_stems(_thing(earlier)) & content_stems(_thing(later)):
                 yield Pair("unrelated", (earlier.claims[0].label, earlier.text), (later.claims[0].label, later.text))
-
-
-def _words(text: str) -> set[str]:
-    return set(re.findall(r"\b\w{4}", text.lower()))
 
 
 def mirrored(pair: Pair) -> Pair | None:

@@ -37,12 +37,12 @@ _DROPPED = re.compile(
     rf"|don'?t (?:like|eat|drink))\b",
     re.IGNORECASE,
 )
-_INVERTED = re.compile(
-    r"(?:.*?[,:;—] )??(?:(?:so|and|ok|okay) )?(?P<wh>(?:wh(?:at|ich|ere|en|o|y)|how)\b[\w ]*?)?(?:'s"
-    r"| ?\b(?P<aux>are|do|did|have|were|would|will|can|is|was|should|shall))"
-    r" (?P<who>you|your|i)\b(?P<rest>[^?]*)\?\W*",
-    re.IGNORECASE,
-)
+_PRESENT = frozenset(bundled("present-verbs.txt").split())
+_OPENING = re.compile(rf"i(?P<short>'m|'ve|'ll|'d|m|ve)?(?: {_ADVERBS})* (?P<verb>[a-z']+)(?![\w-])", re.IGNORECASE)
+# Words whose third person would need more than a change of the word itself, or would be ambiguous after one.
+_TANGLED = re.compile(r"\b(?:i|im|ive|we|our|us|ours|mine|\w+sel(?:f|ves)|they|their|them|u|ur)\b", re.IGNORECASE)
+_LISTENER = re.compile(r"\byour?s?\b", re.IGNORECASE)
+_SECOND_CLAUSE = re.compile(r"[,;:!?—–]\s|\. | - |\b(?:and|but|or|so|then|n)\b|&", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -64,15 +64,41 @@ def _singular(verb: str) -> str:
     return re.sub(r"(?<=[^aeiou])y$", "ie", re.sub(r"(s|sh|ch|x|z|o)$", r"\1e", verb)) + "s"
 
 
-def restate(text: str, voice: Voice) -> str:
+def _with_subject(text: str, voice: Voice) -> str:
+    """With the "I" that texting leaves out."""
     text = " ".join(text.replace("’", "'").split()).strip(" ,;:-–—")
     first, second, *_ = [*text.lower().split(maxsplit=2), "", ""]
     past = (first in _PAST or first.endswith("ed")) and second in _AFTER_VERB
     if not voice.instruction and first == "been":
-        text = f"I have b{text[1:]}"
-    elif not voice.instruction and (past or _DROPPED.match(text)):
-        text = f"I {text[0].lower()}{text[1:]}"
-    named = False
+        return f"I have b{text[1:]}"
+    if not voice.instruction and (past or _DROPPED.match(text)):
+        return f"I {text[0].lower()}{text[1:]}"
+    return text
+
+
+def _is_one_clause(text: str, thing: str) -> bool:
+    return not _TANGLED.search(text) and not _SECOND_CLAUSE.search(text.replace(thing, ""))
+
+
+def is_plain(text: str, voice: Voice, thing: str = "") -> bool:
+    """Whether `restate` cannot get it wrong: an order, or one clause whose subject is "I" or starts with "my".
+
+    `thing` is a phrase in it that is known to be no clause, such as "fish and chips".
+    """
+    text = _with_subject(text, voice)
+    if voice.instruction:
+        return not _TANGLED.search(text)
+    if _LISTENER.search(text):
+        return False
+    if not (opening := _OPENING.match(text)):
+        return text.lower().startswith("my ") and _is_one_clause(text, thing)
+    verb, rest = opening["verb"].lower(), text[opening.end() :]
+    known = opening["short"] or verb in _PRESENT or verb in _PAST or verb.endswith("ed")
+    return bool(known) and _is_one_clause(rest, thing)
+
+
+def restate(text: str, voice: Voice) -> str:
+    text, named = _with_subject(text, voice), False
 
     def third_person(found: re.Match[str], at_start: bool) -> str:
         nonlocal named
@@ -89,7 +115,7 @@ def restate(text: str, voice: Voice) -> str:
         if found["other"]:
             word = word.lower()
             if first and word not in ("myself", "ourselves"):
-                return voice.name + "'s" * (word not in ("me", "us"))
+                return voice.name if word in ("me", "us") else f"{voice.name}'s"
             return _THEY.get(word, "themselves")
         helper, adverbs, verb = (
             _SHORTENED.get((found["short"] or found["bare"] or "").lower()),
@@ -128,38 +154,3 @@ def as_sentence(text: str) -> str:
     ):  # not iPhone, not example.com
         text = text[0].upper() + text[1:]
     return text if text.rstrip("\"”')").endswith((".", "?", "…", "。")) else f"{text}."
-
-
-def answered(question: str, answer: str | None, *, yes: bool = True) -> str | None:
-    """A question to the speaker with its short answer, said whole. `answer` is None for yes or no."""
-    if not (found := _INVERTED.fullmatch(question.replace("’", "'").strip())):
-        return None
-    swaps = {
-        "you": "I",
-        "your": "my",
-        "yours": "mine",
-        "yourself": "myself",
-        "you're": "I'm",
-        "me": "you",
-        "i": "you",
-        "my": "your",
-    }
-    rest = re.sub(r"[\w']+", lambda word: swaps.get(word[0].lower(), word[0]), found["rest"])
-    rest = re.sub(r"\b(for|to|with|ask|remind|tell|send|call|text|book|let|give|ping|notify) I\b", r"\1 me", rest)
-    aux, who, negation = (found["aux"] or "is").lower(), found["who"].lower(), "" if yes else " not"
-    if who == "your":
-        return f"My{rest} {aux} {answer}" if answer else None
-    if who == "i":  # "Should I always book the aisle?"
-        return None if answer else f"{'' if yes else 'Do not'}{rest}"
-    aux = {"are": "am", "were": "was"}.get(aux, aux)
-    clause = f"I{'' if aux == 'do' and yes else f' {aux}'}{negation}{rest}"
-    if not answer:
-        return clause
-    wh = (found["wh"] or "").strip().lower()
-    if (
-        wh == "where"
-        and not re.search(r"\b(?:from|to|at|in)$", rest)
-        and not re.match(r"(?:in|at|on|near|from|to)\b", answer, re.I)
-    ):
-        return f"{clause} {'at' if 'work' in rest or 'stud' in rest else 'to' if 'going' in rest else 'in'} {answer}"
-    return f"{clause} {answer}" if wh in ("where", "when") else f"{clause}: {answer}"

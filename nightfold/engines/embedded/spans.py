@@ -1,33 +1,31 @@
-"""A text with the network's answers for each word, and where in it claims start and end.
+"""A passage with the network's answers for each word, and where in it claims start and end.
 
-The network says roughly where a claim lies. Its ends are then moved to the clause's, so that none stops mid-phrase.
+The network says where a claim lies. Unless it is sure that a clause starts or ends there, the claim is widened to one.
 """
 
 import re
 from collections.abc import Iterator
+from functools import cache
 from itertools import pairwise
 
 import numpy as np
 
-from nightfold.engines.embedded.inputs import HEADS
-from nightfold.engines.embedded.network import Odds, chances
+from nightfold.engines.embedded.inputs import HEADS, Word
+from nightfold.engines.embedded.network import Floats, Output
 
 Range = tuple[int, int]  # of words
 
-CLAIMED, INSIDE, NAMED = 0.5, 0.35, 0.25
-REACH = 12  # words by which a claim may be extended
-_JOINTS = frozenset("and but so or then also plus though".split())
-_TAILS = frozenset("btw lol lmao haha tbh fyi please pls thanks thx ok okay anyway".split())
-_BREAKS = frozenset("\n,;:.!?–—-()")
-_OPENERS = frozenset(
-    "that given since because as cos cause bc remember note forget know honestly actually now yeah yes omg oh".split()
-)
-_SELF = frozenset("i im ive my we our".split())
-_CONDITION = re.compile(
-    r",? (?:except|unless|only (?:if|when)|as long as|because|but (?:not|only|never)|other than)\b", re.IGNORECASE
-)
-_CONDITIONAL = ("rule", "decision", "like", "dislike")
-_COMPARISON = re.compile(r"\b(?:than|over|instead of)\b")
+MIN_INSIDE, MIN_NAMED = 0.35, 0.25  # for a word to count as part of a claim, and as naming its thing
+SURE_START, SURE_OUTSIDE = 0.8, 0.97
+MAX_WIDENING = 14  # words; speech without punctuation may have no nearer end of a clause
+LONGEST_SCRAP = 3  # words
+MAX_LEAD_IN = 3  # words such as "remember that", which a sure start leaves out
+_CONJUNCTIONS = frozenset("and n but so or then also plus though since because cos cause".split())
+_PUNCTUATION = frozenset('\n,;:.!?–—-()…"“”')
+_STOPS = frozenset("\n.!?")
+_SUBJECTS = frozenset("i im ive we".split())
+# Leaving one of these out of its clause could turn the meaning round.
+_QUALIFIER = re.compile(r"n['’]t\b|\b(?:not|no|never|dont|didnt|cant|wont|if|unless|except|maybe|doubt)\b", re.I)
 
 
 def runs(inside: np.ndarray, begins: np.ndarray | None = None) -> list[Range]:
@@ -40,31 +38,41 @@ def runs(inside: np.ndarray, begins: np.ndarray | None = None) -> list[Range]:
     return found
 
 
-class Marked:
-    def __init__(self, text: str, words: list[tuple[int, int, int]], odds: Odds) -> None:
-        self.text, self.words, self.odds = text, words, odds[[token for *_, token in words]]
+def whole_words(text: str, start: int, end: int) -> tuple[int, int]:
+    """Never part of a word, an address or a number."""
+    while start and re.fullmatch(r"[\w$€£#@]\w|\w[-'’/.]|[-'’/.]\w|[$€£#@].", text[start - 1 : start + 1]):
+        start -= 1
+    after = re.match(r"(?:[\w%]|[-'’/.@](?=\w)|(?<=\d)[,:](?=\d))*", text[end - 1 :])
+    return start, end + max(0, len(after[0]) - 1 if after else 0)
 
-    def chance(self, head: str) -> Odds:
-        return chances(self.odds, head)
+
+class TaggedPassage:
+    def __init__(self, output: Output) -> None:
+        self.output, self.text = output, output.shown.parts[output.shown.main].text
+        self.words: list[Word] = output.shown.words[output.shown.main]
+        self.chance = cache(self._chance)
+        self.inside, self.named = (1 - self.chance(head)[:, 0] for head in ("extent", "about"))
+
+    def _chance(self, head: str) -> Floats:
+        return self.output.chances(head)[[word.token for word in self.words]]
 
     def word(self, n: int) -> str:
-        return self.text[self.words[n][0] : self.words[n][1]].lower()
+        return self.text[self.words[n].start : self.words[n].end].lower()
 
-    def breaks(self, n: int) -> bool:
-        """Punctuation between phrases, unlike that in "4.50" or "left-handed"; or a joining word."""
-        if not 0 <= n < len(self.words):
-            return True
+    def is_punctuation(self, n: int) -> bool:
+        """Between phrases, unlike that in "4.50" or "left-handed"."""
         word, (start, end, _) = self.word(n), self.words[n]
         glued = word != "\n" and self.text[start - 1 : start].isalnum() and self.text[end : end + 1].isalnum()
-        return word in _JOINTS or word in _TAILS or (word in _BREAKS and not glued) or ord(word[0]) >= 0x2600
+        return (word in _PUNCTUATION and not glued) or "\u2600" <= word[0] <= "\u27bf" or word[0] >= "\U0001f000"
+
+    def breaks(self, n: int) -> bool:
+        if not 0 <= n < len(self.words):
+            return True
+        joins_subjects = n > 0 and self.word(n - 1) == "me"  # "me and Tom"
+        return (self.word(n) in _CONJUNCTIONS and not joins_subjects) or self.is_punctuation(n)
 
     def span(self, run: Range) -> tuple[int, int]:
-        """Never part of a word, an address or a number."""
-        start, end = self.words[run[0]][0], self.words[run[1] - 1][1]
-        while start and re.fullmatch(r"[\w$€£#@]\w|\w[-'’/.]|[-'’/.]\w|[$€£#@].", self.text[start - 1 : start + 1]):
-            start -= 1
-        after = re.match(r"(?:[\w%]|[-'’/.@](?=\w)|(?<=\d)[,:](?=\d))*", self.text[end - 1 :])
-        return start, end + max(0, len(after[0]) - 1 if after else 0)
+        return whole_words(self.text, self.words[run[0]].start, self.words[run[1] - 1].end)
 
     def said(self, run: Range) -> str:
         return self.text[slice(*self.span(run))]
@@ -76,119 +84,116 @@ class Marked:
         first, last = run
         while last - first > 1 and self.breaks(first):
             first += 1
-        while last - first > 1 and self.breaks(last - 1) and self.word(last - 1) != ")":
+        while last - first > 1 and self.breaks(last - 1):
             last -= 1
         return first, last
 
-    def best(self, chance: np.ndarray, within: Range, floor: float) -> tuple[float, Range] | None:
+    def best(self, chance: np.ndarray, within: Range, floor: float) -> Range | None:
+        """The run of words around the likeliest one."""
         part = chance[slice(*within)]
         if not part.size or (peak := float(part.max())) < floor:
             return None
         first, last = next(run for run in runs(part >= min(0.5, peak / 2)) if run[0] <= part.argmax() < run[1])
-        return peak, (within[0] + first, within[0] + last)
+        return within[0] + first, within[0] + last
 
     def things(self, claim: Range) -> list[Range]:
-        named = self.chance("about")[slice(*claim), 0] <= 0.5
-        return [(claim[0] + first, claim[0] + last) for first, last in runs(named)]
+        return [(claim[0] + first, claim[0] + last) for first, last in runs(self.named[slice(*claim)] >= 0.5)]
 
     def label(self, run: Range) -> str:
         return HEADS["label"][int(self.chance("label")[slice(*run)].mean(axis=0).argmax())]
 
-    def compares(self, one: Range, other: Range) -> bool:
-        return bool(_COMPARISON.search(self.between(one, other)))
+    def confidence(self, run: Range) -> float:
+        """That the words are a claim, above all those that name its thing."""
+        return float(np.average(self.inside[slice(*run)], weights=self.named[slice(*run)] + 0.05))
 
 
-def claims_in(marked: Marked) -> Iterator[Range]:
-    extent = marked.chance("extent")
-    if (inside := 1 - extent[:, 0]).max() < CLAIMED:
-        return
-    named = 1 - marked.chance("about")[:, 0]
-    pieces = _merged(marked, runs(inside >= INSIDE, extent[:, 1] > extent[:, 2]), named)
-    sure = [
-        marked.trimmed(piece)
-        for piece in pieces
-        if named[slice(*piece)].max() >= NAMED
-        and np.average(inside[slice(*piece)], weights=named[slice(*piece)] + 0.05) >= CLAIMED
-    ]
-    for n, claim in enumerate(sure):
-        floor, ceiling = sure[n - 1][1] if n else 0, sure[n + 1][0] if n + 1 < len(sure) else len(marked.words)
-        sure[n] = _start(marked, claim[0], floor), _end(marked, claim[1], ceiling)
-        yield from _by_label(marked, sure[n])
+def claims_in(passage: TaggedPassage, floor: float) -> Iterator[tuple[Range, float]]:
+    """Each with the network's confidence, which is at least `floor`."""
+    extent = passage.chance("extent")
+    pieces = _merged(passage, runs(passage.inside >= MIN_INSIDE, extent[:, 1] > extent[:, 2]))
+    found = [(passage.trimmed(piece), passage.confidence(piece)) for piece in pieces]
+    found = [(run, sure) for run, sure in found if sure >= floor and passage.named[slice(*run)].max() >= MIN_NAMED]
+    taken = 0
+    for n, ((first, last), confidence) in enumerate(found):
+        ceiling = found[n + 1][0][0] if n + 1 < len(found) else len(passage.words)
+        claim = _closed(passage, (_start(passage, first, taken), _end(passage, last, ceiling)), ceiling)
+        yield from ((part, confidence) for part in _by_label(passage, claim))
+        taken = claim[1]
 
 
-def _merged(marked: Marked, pieces: list[Range], named: np.ndarray) -> list[Range]:
-    """Two pieces are one claim when one names nothing, or nothing divides them and they say the same kind of thing."""
+def _merged(passage: TaggedPassage, pieces: list[Range]) -> list[Range]:
+    """Two pieces of a sentence are one claim when one names nothing, or no new clause starts between them."""
     merged = pieces[:1]
     for piece in pieces[1:]:
         last = merged[-1]
         gap = range(last[1] - 1, piece[0] + 1)
-        nameless = min(named[slice(*last)].max(), named[slice(*piece)].max()) < NAMED
-        if any(marked.breaks(n) and marked.word(n) in ".!?\n" for n in gap):
-            one = False
-        elif (
-            _CONDITION.match(marked.text, marked.words[marked.trimmed(last)[1] - 1][1])
-            and marked.label(last) in _CONDITIONAL
-        ):
-            one = len(gap) <= 6
-        elif any(map(marked.breaks, gap)) or marked.word(piece[0]) in _SELF - {"my", "our"}:
-            one = nameless and len(gap) <= 4
+        nameless = min(passage.named[slice(*run)].max() for run in (last, piece)) < MIN_NAMED
+        if passage.span(last)[1] > passage.span(piece)[0]:
+            one = True  # they share a word, such as "15.20"
+        elif any(passage.is_punctuation(n) and passage.word(n) in _STOPS for n in gap):
+            one = nameless and len(gap) <= 3 and min(map(passage.confidence, (last, piece))) >= 0.5
+        elif any(map(passage.breaks, gap)):
+            one = (nameless or _are_one_fact(passage, last, piece)) and len(gap) <= 4
         else:
-            one = len(gap) <= 6 and (nameless or len(gap) > 2 or marked.label(last) == marked.label(piece) != "measure")
+            starts = passage.chance("extent")[piece[0], 1] >= 0.5 or passage.word(piece[0]) in _SUBJECTS
+            one = len(gap) <= 8 and (nameless or not starts)
         merged[-1:] = [(last[0], piece[1])] if one else [last, piece]
     return merged
 
 
-def _start(marked: Marked, first: int, floor: int) -> int:
-    if (
-        first - 2 >= floor
-        and marked.word(first) in ("i", "we")
-        and marked.word(first - 2) in ("a", "the", "this")
-        and not marked.breaks(first - 1)
-    ):
-        return _start(marked, first - 2, floor)  # "a picture I took": the claim is about the picture
-    if marked.word(first) in _SELF - {"my", "our"} or marked.chance("answer")[first, 1] > 0.5:
+def _are_one_fact(passage: TaggedPassage, one: Range, other: Range) -> bool:
+    """A few words with no subject belong to the fact beside them: "my dentist, Dr. Roth"."""
+    scraps = [run for run in (one, other) if run[1] - run[0] <= LONGEST_SCRAP and passage.word(run[0]) not in _SUBJECTS]
+    return bool(scraps) and passage.label(one) == passage.label(other) == "fact"
+
+
+def _start(passage: TaggedPassage, first: int, floor: int) -> int:
+    clause = next(n + 1 for n in range(first - 1, floor - 2, -1) if n < floor or passage.breaks(n))
+    if clause == first or first - clause > MAX_WIDENING:
         return first
-    for n in range(first - 1, max(floor, first - REACH) - 2, -1):
-        if n < floor or marked.breaks(n) or marked.word(n) in _OPENERS:
-            return n + 1
-        if marked.word(first) in _SELF or marked.chance("who")[first, 0] < 0.5:
-            break  # it has its subject
-        if marked.word(n) in _SELF:
-            return n
-    return first
+    if _QUALIFIER.search(passage.said((clause, first))):
+        return clause
+    begins, has_subject = passage.chance("extent")[first, 1], passage.word(first) in _SUBJECTS
+    return (
+        first
+        if begins >= (0.5 if has_subject else SURE_START) and (has_subject or first - clause <= MAX_LEAD_IN)
+        else clause
+    )
 
 
-def _end(marked: Marked, last: int, ceiling: int) -> int:
-    """A clause without punctuation, as in a voice transcript, has no end to go to."""
-    while last < ceiling:
-        if condition := _CONDITION.match(marked.text, marked.words[last - 1][1]):
-            start = next((n for n in range(last, ceiling) if marked.words[n][0] >= condition.end()), ceiling)
-            stop = next(
-                (n for n in range(start, ceiling) if marked.breaks(n) and marked.word(n) not in ("and", "or")), ceiling
-            )
-            return stop if stop > start else last
-        stop = next(
-            (n for n in range(last, min(ceiling, last + REACH) + 1) if n == len(marked.words) or marked.breaks(n)), last
-        )
-        if (
-            stop == last
-            or (stop == len(marked.words) and stop - last > 2)
-            or (stop < len(marked.words) and marked.word(stop) == "?" and stop - last > 2)
-        ):
-            break
-        last = stop
-    return last
+def _end(passage: TaggedPassage, last: int, ceiling: int) -> int:
+    """Past a conjunction too, where what follows it is too short to be a clause."""
+    stops = [n for n in range(last, ceiling + 1) if n == ceiling or passage.breaks(n)]
+    end = stops[0]
+    if end - last > MAX_WIDENING:
+        return last
+    if end > last and passage.inside[last] <= 1 - SURE_OUTSIDE and not _QUALIFIER.search(passage.said((last, end))):
+        return last
+    if stops[1:] and passage.word(end) in ("and", "or") and 1 < stops[1] - end <= 3 and stops[1] <= ceiling:
+        return stops[1] if stops[1] == len(passage.words) or passage.breaks(stops[1]) else end
+    return end
 
 
-def _by_label(marked: Marked, claim: Range) -> Iterator[Range]:
-    """Cuts a claim where it goes on to say something else of another thing."""
+def _closed(passage: TaggedPassage, claim: Range, ceiling: int) -> Range:
+    """With the end of a bracket or a quotation that it opens."""
+    said = passage.said(claim)
+    for opener, closer in ("()", "“”", '""'):
+        is_open = said.count(opener) % 2 if opener == closer else said.count(opener) > said.count(closer)
+        ends = [n + 1 for n in range(claim[1], min(ceiling, claim[1] + MAX_WIDENING)) if passage.word(n) == closer]
+        if is_open and ends:
+            return claim[0], ends[0]
+    return claim
+
+
+def _by_label(passage: TaggedPassage, claim: Range) -> Iterator[Range]:
+    """Cuts a claim between clauses where it goes on to another amount, or to another stance on another thing."""
     start = claim[0]
-    for one, other in pairwise(marked.things(claim)):
-        labels, gap = {marked.label(one), marked.label(other)}, range(one[1], other[0])
-        joints = [n for n in gap if marked.breaks(n)]
-        differs = len(labels) == 2 or labels == {"measure"}
-        differs &= not _CONDITION.search(marked.between(one, other))
-        if gap and differs and (joints or labels == {"like", "dislike"}) and not marked.compares(one, other):
-            yield marked.trimmed((start, cut := joints[0] if joints else gap[0]))
+    for one, other in pairwise(passage.things(claim)):
+        labels = {passage.label(one), passage.label(other)}
+        differs = labels == {"measure"} or (len(labels) == 2 and labels <= {"like", "dislike", "over"})
+        joints = [n for n in range(one[1], other[0]) if passage.breaks(n)]
+        cut = next((n for n in joints if passage.word(n) in ("but", ";", ".")), joints[0] if joints else None)
+        if differs and cut is not None and passage.said(one).lower() != passage.said(other).lower():
+            yield passage.trimmed((start, cut))
             start = cut
-    yield marked.trimmed((start, claim[1]))
+    yield passage.trimmed((start, claim[1])) if start > claim[0] else claim

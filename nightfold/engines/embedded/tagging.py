@@ -1,209 +1,310 @@
 """Reads claims out of the network's word-by-word answers."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
-from functools import partial
 from itertools import pairwise
+from typing import NamedTuple, cast
 
 import numpy as np
 
-from nightfold.engines.embedded.inputs import ASSISTANT_LABELS, HEADS
-from nightfold.engines.embedded.network import Network
-from nightfold.engines.embedded.spans import Marked, Range, claims_in
+from nightfold.engines.embedded.inputs import AFTER, ASSISTANT_LABELS, HEADS
+from nightfold.engines.embedded.network import Floats, Output
+from nightfold.engines.embedded.spans import Range, TaggedPassage, claims_in, runs, whole_words
+from nightfold.engines.embedded.wording import Claim
+from nightfold.language.stems import content_stems
 from nightfold.language.vocabulary import RELATIONS, topic_of
+from nightfold.language.voice import Voice, is_plain
+from nightfold.model import Coverage, Weight
+from nightfold.reconcile.digest import sentences
 from nightfold.reconcile.people import canonical
 
-REFERRED, SURE_ATTRIBUTE = 0.12, 0.5
-LONGEST_ABOUT = 8
-_LABELS, _TOPICS = HEADS["label"], HEADS["topic"]
-_BY_ASSISTANT = np.isin(_LABELS, ASSISTANT_LABELS)
-_PRONOUN = re.compile(
-    r"it|its|that|this|them|those|these|they|their|he|she|hes|shes|him|her|his|there|one", re.IGNORECASE
-)
-_BARE_ANSWER = re.compile(
-    r"(?:(?P<yes>y(?:es|eah?|ep|up|a)|sure|ok(?:ay)?|correct|right|exactly|definitely|absolutely|indeed"
-    r"|please)|n(?:o|ope|ah))(?:$|,| please| do)",
-    re.IGNORECASE,
-)
-_AND = re.compile(r",? (?:and|or|&) |, ")
+MIN_CLAIM = 0.5
+# For these: that it is a claim, is of that kind, and is the writer's own.
+MIN_ORDER, MIN_FORGET_REQUEST = 0.75, 0.85
+MIN_NAME_AFTER_RELATION = 0.1
+MIN_CENTRAL = 0.2  # the profile misses more by leaving a fact out than by taking one in
+MIN_COVERAGE = 0.8  # for a request to forget more than the facts that it names
+MIN_ATTRIBUTE, MIN_PASTED, MIN_PROJECT = 0.5, 0.4, 0.35
+MIN_MEANING, MIN_REGARDING, MIN_PROJECT_NAME = 0.4, 0.5, 0.15  # for the words that the network points at
+SURE_PERSON = 0.85  # below it, "she" is the person whom the speaker last told of
+LONGEST_NAME, LONGEST_REPLY, MOST_WORDS_BEFORE_ANSWER = 8, 10, 4  # words
+LONGEST_QUESTION, LONGEST_JOINED = 110, 160  # characters
+_LABELS = HEADS["label"]
+_ORDERS = ("rule", "keep", "delegate", "forget")
 _TASTES = ("like", "dislike", "over")
-_LEAD_IN = re.compile(
-    r"(?:(?:since|because|as(?= (?:i|my|we)\b)|given that|(?:not yet|yes|yeah|no)(?=,)|omg|ugh|honestly|actually"
-    r"|anyway|well|oh|tbh|fyi|for the record|by the way|speaking of [^,]+,"
-    r"|(?:please )?(?:remember|note)(?: that|(?= (?:i|my|we|our)\b))|that(?= (?:i|my|we|our)\b)|(?:now"
-    r"|lately|recently),?(?= (?:i|we)\b))[,:]? +)*",
-    re.IGNORECASE,
-)
-_NAME_BEFORE = re.compile(r"(?:\b(?!(?:My|Our|The|And|But|So|Also|Now|Then|Today|Yesterday)\b)[A-Z][a-z]+ )?$")
-_OWNED = re.compile(r"(?:\b(?:my|our|a|the)|['’]s) (?:\S+ ){0,2}$|^$", re.IGNORECASE)
-# These words say outright that an instruction is to last.
-_STANDING_ORDER = re.compile(
-    r"(?:from now on|going forward|in (?:the )?future),? (?!(?:I|we|you|act|pretend|the|an?|it|there)\b)"
-    r"([^?\n]{8,300})",
-    re.IGNORECASE,
-)
-_LATELY = re.compile(r"\b(?:now|lately|these days|recently|started)\b", re.IGNORECASE)
-_OUTDONE = re.compile(
-    r"""\b(?:more[ ](?:[\w'-]+[ ]){0,5}?than | prefer\w*[ ](?:[\w'"-]+[ ]){1,5}?(?:to|over) | replaced)[ ]
-    (?!(?:I|we|it|ever|before|any\w*|every\w*|just|usual|once|a|an|my|\d+)\b)
-    (?P<thing>[\w'’-]+(?:[ ][\w'’-]+){0,3}?)(?=[,;.!]|$|[ ](?:now|lately|these|for|as|ever|I|did|at)\b)""",
-    re.VERBOSE,
-)
-_NAME_AFTER = re.compile(r"(?: [A-Z][a-z]+\b)*")
+_REPORTS = ("event", "over", "doing")  # what "it" is in one of these may still turn out from the task that it closes
+_THIRD_PERSON = re.compile(r"(?:s?hes?|him|his|her|they|them|their)\b", re.IGNORECASE)
+_SINGULAR = re.compile(r"\b(?:s?hes?|him|his|her)\b(?:['’]s)?", re.IGNORECASE)
+_PRONOUN = re.compile(rf"{_THIRD_PERSON.pattern}|(?:i|we|its?|that|this|those|these|there|one)\b", re.IGNORECASE)
+_SELF = re.compile(r"\b(?:i|im|ive|my|me|we|our|us)\b", re.IGNORECASE)
+_POSSESSIVE = re.compile(r"['’](?:s|ll|d|ve|re)$")
+_DESCRIBED = re.compile(r"(?:my|our|your|a|the) (?P<relation>[a-z' -]*[a-z])(?: (?P<name>(?-i:[A-Z]).*))?", re.I)
+_AND = re.compile(r",? (?:and|or|&) |, ")
 
 
-@dataclass(frozen=True)
-class Tagged:
-    start: int
-    quote: str
-    label: str
-    topic: str
-    about: str
-    wording: str = ""  # when it is not all of the quote
-    pronoun: str = ""  # the word in the quote that stands for `about`
-    person: str = ""
-    person_pronoun: str = ""
-    relation: str = ""
-    org: bool = False
-    answer: bool = False
-    yes: bool | None = None  # for an answer that is only a yes or a no
-    leans_back: bool = False  # something in it was resolved from the message before
-
-    @property
-    def unresolved(self) -> bool:
-        return not self.about or bool(self.person_pronoun and not (self.person or self.relation))
+class Copied(NamedTuple):
+    text: str
+    back: int  # how many messages before
+    chance: float
 
 
-def tag(network: Network, earlier: str, text: str, *, assistant: bool = False) -> Iterator[Tagged]:
-    claims = list(_tag(network, earlier, text, assistant))
-    yield from claims
-    if liked := next((claim for claim in claims if claim.label == "like"), None):
-        yield from _outdone(text, liked, " ".join(claim.about for claim in claims if claim.label != "like"))
+Antecedent = Callable[[], Copied | None]  # whom the speaker last told of
 
 
-def _outdone(text: str, liked: Tagged, known: str) -> Iterator[Tagged]:
-    """ "Lately I'm into ska, much more than punk" also says that punk has lost its place."""
-    for found in _OUTDONE.finditer(text, liked.start) if _LATELY.search(text) else ():
-        thing = found["thing"]
-        if thing not in known and thing not in liked.about and not (liked.person or liked.relation):
-            yield Tagged(found.start(), found[0], "over", liked.topic, _short(thing), f"I no longer prefer {thing}")
+def _pointed(passage: TaggedPassage, pointer: str, run: Range, floor: float, avoid: Range = (0, 0)) -> Copied | None:
+    """The words that those of the run point at."""
+    shown = passage.output.shown
+    firsts, lasts = passage.output.pointed(pointer, [word.token for word in passage.words[slice(*run)][:3]])
+    avoided, found = {word.token for word in passage.words[slice(*avoid)]}, dict[str, Copied]()
+    for part, words in zip(shown.parts, shown.words, strict=True):
+        for n, word in enumerate(words if part.segment != AFTER else ()):
+            if firsts[word.token] >= 0.02 and word.token not in avoided:
+                last = max(words[n : n + LONGEST_NAME + 2], key=lambda other: lasts[other.token])
+                text = part.text[slice(*whole_words(part.text, word.start, last.end))]
+                earlier = found[text.lower()].chance if text.lower() in found else 0  # the same words, said twice
+                found[text.lower()] = Copied(text, part.back, earlier + float(firsts[word.token]))
+    usable = (
+        c
+        for c in found.values()
+        if c.chance >= floor and content_stems(c.text) and not re.search(r"[\n?!]|\. ", c.text[4:])
+    )
+    return max(usable, key=lambda copied: copied.chance, default=None)
 
 
-def _tag(network: Network, earlier: str, text: str, assistant: bool) -> Iterator[Tagged]:
-    shown = network.inputs.message(earlier, text, assistant)
-    if not shown.words[1]:
-        return
-    odds = network.run(shown)
-    marked = Marked(text, shown.words[1], odds)
-    found = list(claims_in(marked))
-    if not (found or assistant) and (order := _STANDING_ORDER.fullmatch(text)):
-        yield Tagged(0, text.rstrip(" .!"), "rule", "general", _short(order[1]))
-    for claim in found:
-        read = partial(_read, marked, Marked(earlier, shown.words[0], odds), claim, assistant)
-        things, surest = marked.things(claim), marked.best(1 - marked.chance("about")[:, 0], claim, 0)
-        assert surest
-        first = read(surest[1])
-        if first.label not in _TASTES or first.answer or len(things) < 2:
-            yield first
-        elif all(_AND.fullmatch(marked.between(*pair)) for pair in pairwise(things)):
-            # "I love jazz and techno" is two tastes, and either can change without the other.
-            head, tail = (
-                text[first.start : marked.span(things[0])[0]],
-                text[marked.span(things[-1])[1] : marked.span(claim)[1]],
-            )
-            yield from (
-                replace(read(thing), label=first.label, wording=head + marked.said(thing) + tail) for thing in things
-            )
-        elif marked.compares(*things[-2:]):
-            yield read(things[-2])
-            if marked.label(things[-1]) == "over":
-                yield replace(read(things[-1]), label="over", wording=f"I no longer prefer {marked.said(things[-1])}")
-        else:
-            yield first
+def _overlap(one: Range, other: Range | None) -> bool:
+    return other is not None and one[0] < other[1] and other[0] < one[1]
 
 
-def _name(marked: Marked, run: Range) -> str:
-    """With the rest of the name, if only part was marked."""
-    start, end = marked.span(run)
-    before, after = _NAME_BEFORE.search(marked.text[:start]), _NAME_AFTER.match(marked.text, end)
-    name = marked.text[start:end]
-    if before and after and name[0].isupper() and not _PRONOUN.fullmatch(name):
-        name = before[0] + name + after[0]
-    return re.sub(r"['’](?:s|ll|d|ve|re)$", "", name)
+def _short(name: str) -> str:
+    name = name.strip("\"'“”‘’* ")
+    found = list(re.finditer(r"\w+", name))
+    return name[: found[LONGEST_NAME - 1].end()] if len(found) > LONGEST_NAME else name
 
 
-def _read(marked: Marked, context: Marked, claim: Range, assistant: bool, thing: Range) -> Tagged:
-    def decided(head: str) -> np.ndarray:
-        chance = marked.chance(head)
-        mean: np.ndarray = (chance[slice(*thing)].mean(axis=0) + chance[slice(*claim)].mean(axis=0)) / 2
+@dataclass
+class _Reader:
+    """Of one claim."""
+
+    passage: TaggedPassage
+    run: Range
+    thing: Range
+
+    def chances(self, head: str) -> Floats:
+        chance = self.passage.chance(head)
+        mean: Floats = (chance[slice(*self.thing)].mean(axis=0) + chance[slice(*self.run)].mean(axis=0)) / 2
         return mean
 
-    def referent(column: int, before: int) -> tuple[str, bool]:
-        places = ((marked, (0, before)), (context, (0, len(context.words))))
-        found = [
-            (best, at) for at, within in places if (best := at.best(at.chance("referent")[:, column], within, REFERRED))
-        ]
-        best, at = max(found, key=lambda option: option[0][0], default=(None, marked))
-        return (re.sub(r"['’]s$", "", at.said(at.trimmed(best[1]))), at is context) if best else ("", False)
+    def chosen(self, head: str, floor: float = 0) -> str:
+        """The head's first class, unless another reaches the floor."""
+        chances = self.chances(head)
+        return HEADS[head][int(chances.argmax()) if chances.max() >= floor else 0]
 
-    who = marked.chance("who")
-    person, org, related = (marked.best(who[:, column], claim, 0.5) for column in (1, 2, 3))
-    name = _name(marked, named[1]) if (named := person or org) else ""
-    relation = re.sub(r"['’]s$", "", marked.said(related[1])).lower() if related else ""
-    if related and not (
-        (name and not _PRONOUN.fullmatch(name))
-        or canonical(relation) in RELATIONS
-        or _OWNED.search(marked.text[: marked.span(related[1])[0]])
+    def label(self, assistant: bool) -> str:
+        return _LABELS[int((self.chances("label") * (np.isin(_LABELS, ASSISTANT_LABELS) == assistant)).argmax())]
+
+    def topic(self) -> str:
+        topic = self.chosen("topic")
+        return topic if self.chances("topic").max() >= MIN_ATTRIBUTE else topic_of(topic)
+
+    def weight(self) -> Weight:
+        central = self.chances("weight")[HEADS["weight"].index("central")] >= MIN_CENTRAL
+        return "central" if central else cast(Weight, self.chosen("weight"))
+
+    def who(self, kind: str) -> Range | None:
+        return self.passage.best(self.passage.chance("who")[:, HEADS["who"].index(kind)], self.run, 0.5)
+
+    def person(self) -> Range | None:
+        """A claim that opens with "she" is not about the speaker, whatever the network says."""
+        opening = self.run[0], self.run[0] + 1
+        marked = self.who("person") or self.who("org")
+        if not marked and (related := self.who("relation")):  # a name in lower case is likeliest in "my boss tom"
+            after = related[1], min(related[1] + 1, self.run[1])
+            marked = self.passage.best(self.passage.chance("who")[:, 1], after, MIN_NAME_AFTER_RELATION)
+        singular = _SINGULAR.fullmatch(self.passage.word(self.run[0]))
+        return marked or (opening if singular and not self.who("relation") else None)
+
+    def vague(self) -> list[Range]:
+        chance = self.passage.chance("vague")[slice(*self.run), 1]
+        found = [(self.run[0] + first, self.run[0] + last) for first, last in runs(chance >= 0.4)]
+        for run in (self.person(), self.thing):
+            is_pronoun = run and _PRONOUN.fullmatch(_POSSESSIVE.sub("", self.passage.said(run)))
+            if run and is_pronoun and not any(_overlap(run, other) for other in found):
+                found.append(run)
+        return found
+
+    def question(self) -> str:
+        """That it answers, where the network says so or a short reply has no subject of its own."""
+        before = [part for part in self.passage.output.shown.parts if part.back == 1 and part.tag != "me"]
+        asked = [text for text in sentences(before[-1].text) if text.endswith("?")] if before else []
+        if not asked or len(asked[-1]) > LONGEST_QUESTION or (before[1:] and before[-1].text.startswith(asked[-1])):
+            return ""
+        short = len(self.passage.text.split()) <= LONGEST_REPLY and not _SELF.search(self.passage.said(self.run))
+        return (
+            asked[-1] if self.chosen("answer") == "yes" or (short and self.run[0] <= MOST_WORDS_BEFORE_ANSWER) else ""
+        )
+
+    def project(self) -> str:
+        _, continues, opens = self.chances("project")
+        name = (
+            _pointed(self.passage, "project", self.thing, MIN_PROJECT_NAME)
+            if opens + continues / 3 >= MIN_PROJECT
+            else None
+        )
+        return _short(name.text) if name else ""
+
+
+def _name_and_relation(name: str, relation: str) -> tuple[str, str]:
+    name, relation = _POSSESSIVE.sub("", name), _POSSESSIVE.sub("", relation).lower()
+    if described := _DESCRIBED.fullmatch(name):
+        return described["name"] or "", relation or described["relation"].lower()
+    if canonical(name) in RELATIONS:
+        return "", relation or name.lower()
+    first, _, rest = name.partition(" ")
+    return (rest, relation or first.lower()) if rest and canonical(first) in RELATIONS else (name, relation)
+
+
+def _meanings(reader: _Reader, antecedent: Antecedent) -> Iterator[tuple[Range, Copied]]:
+    for run in reader.vague():
+        copied = _pointed(reader.passage, "means", run, MIN_MEANING, avoid=run)
+        if _SINGULAR.fullmatch(reader.passage.said(run)) and not (copied and copied.chance >= SURE_PERSON):
+            copied = antecedent() or copied
+        if copied:
+            yield run, copied._replace(text=_POSSESSIVE.sub("", copied.text))
+
+
+def _claim(reader: _Reader, assistant: bool, antecedent: Antecedent) -> Claim | None:
+    """None where it cannot be told whom or what the claim is about."""
+    passage, label = reader.passage, reader.label(assistant)
+    start, person, related = passage.span(reader.run)[0], reader.person(), reader.who("relation")
+    meant = dict(_meanings(reader, antecedent))
+    quote, question = passage.said(reader.run), "" if assistant else reader.question()
+
+    def resolved(run: Range | None) -> str:
+        """Empty for a pronoun whose meaning was not found."""
+        said = passage.said(passage.trimmed(run)) if run else ""
+        for vague, copied in meant.items():
+            if _overlap(vague, run):
+                return said.replace(passage.said(vague), copied.text) if passage.said(vague) in said else copied.text
+        return "" if _PRONOUN.fullmatch(_POSSESSIVE.sub("", said)) else said
+
+    name, relation = resolved(person), passage.said(related) if related else ""
+    name, relation = (
+        (name, "") if reader.who("org") and not reader.who("person") else _name_and_relation(name, relation)
+    )
+    regarding = _pointed(passage, "regards", reader.thing, MIN_REGARDING, avoid=reader.run)
+    copies = {run: copied for run, copied in meant.items() if copied.text.lower() not in quote.lower()}
+    if question:  # it says what a bare answer stands for, and may say whom it is about
+        copies = {
+            run: copied
+            for run, copied in copies.items()
+            if run != (reader.run[0], reader.run[0] + 1) or _overlap(run, person)
+        }
+        if (pronoun := _SINGULAR.search(question)) and not (name or relation) and (whom := antecedent()):
+            name, relation = _name_and_relation(whom.text, "")
+            question = f"{question[: pronoun.end()]} [{whom.text}]{question[pronoun.end() :]}"
+    if regarding and any(
+        regarding.text.lower() in text.lower() for text in (quote, *(c.text for c in copies.values()))
     ):
-        relation = ""  # nobody's relation, only a word like one
-    about, quote = marked.said(marked.trimmed(thing)), marked.said(claim)
-    lead_in = len(found[0]) if (found := _LEAD_IN.match(quote)) and found[0] != quote else 0
-    answer, bare = bool(decided("answer").argmax()), _BARE_ANSWER.match(about) if len(quote.split()) <= 4 else None
-    pronoun, person_pronoun, back, also_back = "", "", False, False
-    if (
-        bare
-        or _PRONOUN.fullmatch(word := re.sub(r"['’]s$", "", about))
-        or (word := about.split()[0]).lower() in ("it", "them")
-    ):
-        pronoun, (about, back) = about if bare else word, referent(1, thing[0])
-    elif re.match(r"(?:his|her|their) ", about, re.IGNORECASE) and not (name or relation):
-        owner, back = referent(1, thing[0])
-        pronoun, about = about, owner and f"{owner}'s {about.partition(' ')[2]}"
-    if (
-        not (named or relation)
-        and (opening := re.match(r"s?he\b|his\b|her\b", quote[lead_in:], re.IGNORECASE))
-        and not pronoun
-    ):
-        name = opening[0]
-    if _PRONOUN.fullmatch(name):
-        person_pronoun, (name, also_back) = name, referent(2, named[1][0] if named else claim[0])
-        if described := re.fullmatch(r"(?:(?:[Mm]y|[Oo]ur|a|the) )?([a-z][a-z' -]*[a-z])(?: ([A-Z].*))?", name):
-            name, relation = (
-                (described[2] or "", described[1])
-                if described[0] != described[1] or described[2] or canonical(name) in RELATIONS
-                else (name, relation)
-            )
-    labels, topics = decided("label") * (assistant == _BY_ASSISTANT), decided("topic")
-    topic = _TOPICS[int(topics.argmax())]
-    return Tagged(
-        start=marked.span(claim)[0] + lead_in,
-        quote=quote[lead_in:],
-        label=_LABELS[int(labels.argmax())],
-        topic=topic if topics.max() >= SURE_ATTRIBUTE else topic_of(topic),
-        about=_short(about),
-        pronoun=pronoun,
+        regarding = None
+    about = resolved(reader.thing) or (regarding.text if regarding else "")
+    leans = not about or reader.chosen("answer") == "yes"
+    if (person and not (name or relation)) or (leans and not (question or regarding or copies or label in _REPORTS)):
+        return None
+    backs = {copied.back for copied in [*copies.values(), regarding] if copied} | {bool(question)}
+    return Claim(
+        start=start,
+        quote=quote,
+        label=label,
+        topic=reader.topic(),
+        about=_short(about or question or quote),
+        glosses=tuple((passage.span(run)[1] - start, copied.text) for run, copied in copies.items()),
+        regarding=regarding.text if regarding else "",
+        question=question,
         person=name,
-        person_pronoun=person_pronoun,
         relation=relation,
-        org=bool(org and not person),
-        answer=answer or bool(bare),
-        yes=bool(bare["yes"]) if bare else None,
-        leans_back=back or also_back or answer,
+        org=bool(name and reader.who("org") and not reader.who("person")),
+        pasted=not assistant and reader.chances("voice")[1] >= MIN_PASTED,
+        weight=reader.weight(),
+        project=reader.project(),
+        covers=cast(Coverage, reader.chosen("covers", MIN_COVERAGE) if label == "forget" else "facts"),
+        leans_on=tuple(sorted(int(back) for back in backs if back)),
     )
 
 
-def _short(about: str) -> str:
-    about = re.sub(r"^(?:to|into|(?:dis)?like|love|enjoy) (?=\S)", "", about.strip("\"'“”‘’*"))
-    found = list(re.finditer(r"\w+", about))
-    return about[: found[LONGEST_ABOUT - 1].end()] if len(found) > LONGEST_ABOUT else about
+def _is_sure(reader: _Reader, claim: Claim, confidence: float) -> bool:
+    if claim.label not in _ORDERS:
+        return True
+    forgets = claim.label == "forget"
+    labels = ("forget",) if forgets else ("rule", "keep", "delegate", "task", "like", "dislike")
+    ordered = sum(reader.chances("label")[_LABELS.index(label)] for label in labels)
+    return bool(confidence * ordered * reader.chances("voice")[0] >= (MIN_FORGET_REQUEST if forgets else MIN_ORDER))
+
+
+def _each_taste(passage: TaggedPassage, run: Range, claim: Claim) -> Iterator[Claim]:
+    """ "I love jazz and techno" is two tastes, and either can change without the other."""
+    things = passage.things(run)
+    listed = len(things) > 1 and all(_AND.fullmatch(passage.between(*pair)) for pair in pairwise(things))
+    if not listed or claim.label not in _TASTES:
+        yield claim
+        return
+    start, end = passage.span(run)
+    head, tail = passage.text[start : passage.span(things[0])[0]], passage.text[passage.span(things[-1])[1] : end]
+    names = [passage.said(thing) for thing in things]
+    if claim.glosses or claim.question or not is_plain(head + names[0] + tail, Voice(), names[0]):
+        yield replace(claim, about=_short(passage.said((things[0][0], things[-1][1]))))
+    else:
+        yield from (replace(claim, about=_short(name), wording=head + name + tail) for name in names)
+
+
+def _continued(claim: Claim, before: Claim | None, text: str) -> Claim:
+    """In "Ana lives in Porto and works at Acme", the second claim is about Ana too."""
+    if not before or not (before.person or before.relation) or claim.person or claim.relation:
+        return claim
+    joined = re.fullmatch(r",? ?(?:and|but|who|&)? ", text[before.start + len(before.quote) : claim.start])
+    opens_with_verb = re.match(r"(?:\w+ly |also |now |just )?[a-z]+(?:s|ed|n't)\b", claim.quote)
+    if not (joined and opens_with_verb) or _SELF.search(claim.quote):
+        return claim
+    who = before.person or f"my {before.relation}"
+    worded = claim if claim.glosses else replace(claim, wording=f"{who} {claim.wording or claim.quote}")
+    return replace(worded, person=before.person, relation=before.relation, org=before.org)
+
+
+def _joined(before: Claim, claim: Claim, text: str) -> Claim | None:
+    """One claim, where the second goes on about the same taste, or about the same person: "My aunt is 80. A vet"."""
+    end, between = claim.start + len(claim.quote), text[before.start + len(before.quote) : claim.start]
+    if before.wording or claim.wording or len(between) > len(", and ") or end - before.start > LONGEST_JOINED:
+        return None
+    has_subject = claim.person or claim.relation or claim.glosses or _SELF.search(claim.quote)
+    same_person = before.label == claim.label == "fact" and (before.person or before.relation) and not has_subject
+    same_taste = {before.label, claim.label} <= set(_TASTES) and before.about.lower() == claim.about.lower()
+    if same_person or (same_taste and (before.person, before.relation) == (claim.person, claim.relation)):
+        return replace(before, quote=text[before.start : end], label=claim.label)
+    return None
+
+
+def person_of(claim: Claim, back: int) -> Copied | None:
+    named = not claim.org and not claim.pasted and (claim.person or claim.relation)
+    return Copied(claim.person or f"my {claim.relation}", back, 1) if named else None
+
+
+def tag(output: Output, antecedent: Antecedent = lambda: None, *, assistant: bool = False) -> Iterator[Claim]:
+    if not output.shown.words[output.shown.main]:
+        return
+    passage, found = TaggedPassage(output), list[tuple[Range, Claim]]()
+
+    def last_told_of() -> Copied | None:
+        return next(filter(None, (person_of(claim, 0) for _, claim in reversed(found))), None) or antecedent()
+
+    kept = 1 - passage.chance("label")[:, _LABELS.index("over")] / 2  # of two things, the one that is not given up
+    for run, confidence in claims_in(passage, MIN_CLAIM):
+        reader = _Reader(passage, run, passage.best(passage.named * kept, run, 0) or run)
+        if (claim := _claim(reader, assistant, last_told_of)) and _is_sure(reader, claim, confidence):
+            before = found[-1][1] if found else None
+            claim = _continued(claim, before, passage.text)
+            if before and (joined := _joined(before, claim, passage.text)):
+                found[-1] = found[-1][0], joined
+            else:
+                found.append((run, claim))
+    for run, claim in found:
+        yield from _each_taste(passage, run, claim)
