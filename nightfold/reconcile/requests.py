@@ -95,7 +95,7 @@ def forget_request(
 
 def _topic_named(asked: Observation) -> str:
     """A whole topic goes only if the request names it: "the recruiter" is filed under work, and is not all of work."""
-    if asked.topic not in TOPICS:
+    if asked.topic not in TOPICS or not asked.quote:  # an erased request has the topic that was found before
         return asked.topic
     said = content_stems(asked.about or asked.quote)
 
