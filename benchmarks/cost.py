@@ -37,8 +37,8 @@ from nightfold.consolidate.estimate import Estimate
 from nightfold.consolidate.run import consolidate
 from nightfold.engines import load_engine
 from nightfold.ingest.intake import Intake
+from nightfold.language.sentences import sentences, shorten
 from nightfold.log import Line
-from nightfold.reconcile.digest import sentences, shorten
 from nightfold.settings import MODEL_PRICE
 from nightfold.storage.home import Home
 from nightfold.storage.ledger import Ledger

@@ -14,9 +14,9 @@ from typing import Any, NamedTuple
 
 from markup import Example, Marked, Pair, Span
 
+from nightfold.language.sentences import sentences
 from nightfold.language.stems import content_stems, stem
 from nightfold.language.vocabulary import STOP_WORDS
-from nightfold.reconcile.digest import sentences
 
 Session = dict[str, Any]
 SPLITS = ("weekly", "quarterly")  # monthly is kept for scoring

@@ -14,7 +14,7 @@ from sklearn.model_selection import StratifiedKFold, cross_val_predict
 
 from nightfold.encoder import TOKENIZER, locate
 from nightfold.engines.embedded import screen
-from nightfold.reconcile.digest import sentences
+from nightfold.language.sentences import sentences
 
 MISSED = {"user": 0.002, "assistant": 0.02}  # the share of claims that the screen may pass over
 WRITTEN_BLANKS = 0.2  # their weight: they are written to look like claims, and are the network's to tell

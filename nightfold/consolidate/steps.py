@@ -10,10 +10,10 @@ from nightfold.consolidate.days import load_day
 from nightfold.consolidate.meter import DayMeter, Job
 from nightfold.index.projection import Projection, Uncommitted
 from nightfold.index.render import Renderer
+from nightfold.language.sentences import shorten
 from nightfold.language.tokens import count_tokens
 from nightfold.model import Fact
 from nightfold.notes.layout import RepoSettings
-from nightfold.reconcile.digest import shorten
 from nightfold.storage.index import Index
 from nightfold.storage.migrations import FORMAT
 from nightfold.storage.repo import Commit

@@ -9,11 +9,11 @@ from msgspec.structs import replace as amended
 
 from nightfold.engines import Reading
 from nightfold.language.phrases import words
+from nightfold.language.sentences import shorten
 from nightfold.language.structure import lies_within, marked_as_foreign, set_apart
 from nightfold.language.vocabulary import STOP_WORDS
 from nightfold.language.voice import Voice, restate
 from nightfold.model import DIRECT, FORGOTTEN, USER, Author, Episode, Message, Observation, observation_id
-from nightfold.reconcile.digest import shorten
 from nightfold.redact import MARK, redact
 
 REMEMBER = re.compile(

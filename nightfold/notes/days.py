@@ -5,9 +5,9 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import date
 
+from nightfold.language.sentences import shorten
 from nightfold.model import Digest, Fact, Observation
 from nightfold.notes.markdown import daily_path, digest_path, escape, link, page
-from nightfold.reconcile.digest import shorten
 from nightfold.reconcile.hidden import HiddenFacts
 
 LONGEST_TITLE = 90

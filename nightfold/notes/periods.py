@@ -4,10 +4,10 @@ from collections.abc import Iterator, Mapping, Sequence
 from datetime import date
 from typing import NamedTuple
 
+from nightfold.language.sentences import shorten
 from nightfold.model import Fact
 from nightfold.notes.days import importance
 from nightfold.notes.markdown import daily_path, escape, link, page
-from nightfold.reconcile.digest import shorten
 
 EVENTS_A_WEEK, EVENTS_A_MONTH, MOST_OPEN = 7, 12, 5
 EVENTS_A_DAY = 3  # so that the day on which the user introduced themselves does not fill the page

@@ -9,6 +9,7 @@ from itertools import zip_longest
 from msgspec import structs
 
 from nightfold.errors import InputError
+from nightfold.language.sentences import shorten
 from nightfold.language.structure import surely_own
 from nightfold.language.tokens import count_tokens, fit
 from nightfold.model import BLOCK_CLOSE, BLOCK_OPEN, Digest, Fact, Message, Remark
@@ -19,7 +20,7 @@ from nightfold.notes.profile import AUTONOMY, FOCUS, SECTIONS, STYLE, VITAL, Ent
 from nightfold.query.recent import MOST_READ, Said, recently_said
 from nightfold.query.todos import Todo, urgency
 from nightfold.query.view import View
-from nightfold.reconcile.digest import digest, shorten
+from nightfold.reconcile.digest import digest
 
 BUDGET, RELEVANT = 4000, 10
 STABLE_SHARE = 0.55  # fixed, so that the start of the block is the same whatever is asked

@@ -6,10 +6,11 @@ from dataclasses import dataclass
 from functools import lru_cache
 from itertools import islice
 
+from nightfold.language.sentences import sentences, shorten
 from nightfold.language.structure import surely_own
 from nightfold.model import FORGOTTEN, Message
 from nightfold.query.view import View
-from nightfold.reconcile.digest import only_chatter, sentences, shorten
+from nightfold.reconcile.digest import only_chatter
 from nightfold.reconcile.safety import tells_of_health
 
 MOST_READ, MOST_SENTENCES = 4000, 12  # characters and sentences of a message

@@ -6,15 +6,15 @@ from collections.abc import Iterator, Sequence
 from itertools import islice, pairwise
 
 from nightfold.language.phrases import words
+from nightfold.language.sentences import sentences, shorten
 from nightfold.language.vocabulary import CHATTER
 from nightfold.model import DIRECT, FORGOTTEN, Digest, Message, Observation, Remark
 from nightfold.redact import redact
 
-KEYWORDS, IDENTIFIERS, REPORTS, LONGEST_REMARK = 5, 12, 30, 240
+KEYWORDS, IDENTIFIERS, REPORTS = 5, 12, 30
 _READ = 2000  # characters of each message that count towards keywords
 
 _WORD = re.compile(r"[^\W\d_]{3,24}")
-_SENTENCE = re.compile(r"(?<=[.!?])\s+|(?<=[。！？])|\n+")
 _SILENT = re.compile(r"\b(?:HEARTBEAT_OK|NO_REPLY)\b")
 _PLACEHOLDER = re.compile(r"\[[\w -]{1,24}(?:\]|: )")
 _HAS_MARK = re.compile(r"[\d@/]")
@@ -24,15 +24,6 @@ _IDENTIFIER = re.compile(
     | (?=.*\d)(?=.*[A-Z])[A-Z\d][A-Z\d-]{4,} | (?=.*\d)(?=.*[a-f])[a-f\d-]{7,40}           # references, hashes""",
     re.VERBOSE,
 )
-
-
-def shorten(text: str, limit: int = LONGEST_REMARK) -> str:
-    text = " ".join(text[: limit * 4].split())
-    return text if len(text) <= limit else text[:limit].rsplit(" ", 1)[0] + "…"
-
-
-def sentences(text: str) -> list[str]:
-    return [sentence for sentence in _SENTENCE.split(text) if sentence]
 
 
 def is_silent(message: Message) -> bool:

@@ -14,8 +14,9 @@ from nightfold.engines.embedded.reconciling import Reconciler
 from nightfold.engines.embedded.screen import Screen
 from nightfold.engines.embedded.tagging import Copied, person_of, tag
 from nightfold.engines.embedded.wording import Claim
+from nightfold.language.sentences import sentences
 from nightfold.model import Episode, Message, Observation, Resolution
-from nightfold.reconcile.digest import is_silent, sentences
+from nightfold.reconcile.digest import is_silent
 from nightfold.reconcile.episodes import asks, context
 from nightfold.reconcile.working_set import WorkingSet
 from nightfold.settings import Settings

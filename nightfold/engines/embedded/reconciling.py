@@ -8,9 +8,9 @@ from msgspec.structs import replace
 from nightfold.engines.embedded.judging import Judgement, judge
 from nightfold.engines.embedded.network import Network
 from nightfold.engines.embedded.pairs import BEARS_ON, label_of, project_pair
+from nightfold.language.sentences import sentences
 from nightfold.language.stems import content_stems
 from nightfold.model import Link, Observation, Resolution
-from nightfold.reconcile.digest import sentences
 from nightfold.reconcile.working_set import WorkingSet
 
 MOST_COMPARED = 6  # of the nearest statements; all are compared once one of them has changed

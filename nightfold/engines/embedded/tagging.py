@@ -12,11 +12,11 @@ from nightfold.engines.embedded.inputs import AFTER, ASSISTANT_LABELS, HEADS
 from nightfold.engines.embedded.network import Floats, Output
 from nightfold.engines.embedded.spans import Range, TaggedPassage, claims_in, runs, whole_words
 from nightfold.engines.embedded.wording import Claim
+from nightfold.language.sentences import sentences
 from nightfold.language.stems import content_stems
 from nightfold.language.vocabulary import RELATIONS, topic_of
 from nightfold.language.voice import Voice, is_plain
 from nightfold.model import Coverage, Weight
-from nightfold.reconcile.digest import sentences
 from nightfold.reconcile.people import canonical
 
 MIN_CLAIM = 0.5

@@ -7,9 +7,9 @@ from typing import cast
 from nightfold.engines.openai.guards import is_sound, particulars, terms
 from nightfold.engines.openai.prompts import Answer, Prompt
 from nightfold.language.phrases import words
+from nightfold.language.sentences import shorten
 from nightfold.language.voice import as_sentence
 from nightfold.model import USER, Link, Observation, Relation, Resolution, Weight
-from nightfold.reconcile.digest import shorten
 from nightfold.reconcile.fold import KINDS
 from nightfold.reconcile.people import Entity
 from nightfold.reconcile.working_set import WorkingSet

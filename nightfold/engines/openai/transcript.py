@@ -6,8 +6,9 @@ from dataclasses import dataclass, replace
 from itertools import count, pairwise
 
 from nightfold.engines.openai.prompts import Prompt
+from nightfold.language.sentences import sentences, shorten
 from nightfold.model import Episode, Message
-from nightfold.reconcile.digest import is_silent, sentences, shorten
+from nightfold.reconcile.digest import is_silent
 
 # All in characters.
 REQUEST = 32_000

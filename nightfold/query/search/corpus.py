@@ -13,9 +13,9 @@ from numpy.typing import NDArray
 from safetensors import SafetensorError
 from safetensors.numpy import load_file, save
 
+from nightfold.language.sentences import sentences
 from nightfold.query.search.postings import Document, Postings
 from nightfold.query.search.terms import WIDTH, lengths, terms, unit
-from nightfold.reconcile.digest import sentences
 from nightfold.storage.disk import write_atomically
 from nightfold.storage.home import User
 from nightfold.storage.messages import SpokenRow

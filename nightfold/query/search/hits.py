@@ -8,13 +8,13 @@ from operator import neg
 
 import numpy as np
 
+from nightfold.language.sentences import shorten
 from nightfold.language.stems import stem
 from nightfold.model import Fact, Hit, Message, Source
 from nightfold.query.search.cache import SearchIndex
 from nightfold.query.search.ranking import Ranking
 from nightfold.query.search.terms import terms
 from nightfold.query.search.transcript import Transcript
-from nightfold.reconcile.digest import shorten
 
 MAX_HIT_CHARS = 1200
 MAX_SOURCE_GAP = 0.7  # a fact's hit cites its messages that score within this of it; a long-held fact has hundreds

@@ -10,6 +10,7 @@ import numpy as np
 
 from nightfold.encoder import Encoder
 from nightfold.language.phrases import plain
+from nightfold.language.sentences import sentences
 from nightfold.language.stems import stem
 from nightfold.language.vocabulary import CHATTER, RELATIONS
 from nightfold.model import USER
@@ -19,7 +20,6 @@ from nightfold.query.search.postings import Postings
 from nightfold.query.search.relatives import kin_words
 from nightfold.query.search.terms import LISTS, Flags, Floats, lengths, terms, unit, vectors
 from nightfold.query.search.transcript import Transcript
-from nightfold.reconcile.digest import sentences
 
 MAX_TERMS = 16
 RARE_VECTOR_LENGTH = 16  # that of a rare word's vector, assumed for terms that have none
