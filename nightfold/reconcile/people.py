@@ -116,7 +116,7 @@ def words_for(relation: str) -> list[str]:
 
 
 @cache
-def _nicknames() -> NickNamer:
+def nick_namer() -> NickNamer:
     return NickNamer()
 
 
@@ -137,7 +137,7 @@ def _first_name(name: str) -> str:
 def _variants(name: str) -> set[str]:
     """The first names that are short for this one's, or that it is short for."""
     first = _first_name(name)
-    return _nicknames().nicknames_of(first) | _nicknames().canonicals_of(first)
+    return nick_namer().nicknames_of(first) | nick_namer().canonicals_of(first)
 
 
 def is_broad(relation: str) -> bool:

@@ -237,7 +237,5 @@ def _dated(claim: Claim, quote: str, cited: str, day: date) -> tuple[str, str, d
         span = {"day": f"{when.first}", "month": f"{when.first:%Y-%m}", "year": f"{when.first:%Y}"}
         sentence = text.rstrip(".。")
         text = f"{sentence} ({span.get(when.grain, f'{when.first} – {when.last}')}){text[len(sentence) :]}"
-    if when and label in ("event", "plan") and not when.first <= day <= when.last:
-        label = "plan" if when.first > day else "event"
     label, happens, expires = timed(label, when, day, said, topic)
     return label, text, happens, expires

@@ -5,10 +5,8 @@ import re
 from collections import Counter
 from collections.abc import Hashable, Iterable, Iterator
 from contextlib import suppress
-from functools import cache
 
 from lemminflect import getAllLemmas
-from nicknames import NickNamer
 
 from nightfold.errors import AnswerError
 from nightfold.language.amounts import find_amounts
@@ -16,6 +14,7 @@ from nightfold.language.numbers import in_digits
 from nightfold.language.phrases import words
 from nightfold.language.stems import stem
 from nightfold.language.vocabulary import CHATTER
+from nightfold.reconcile.people import nick_namer
 from nightfold.redact import redact
 
 LONGEST_TEXT = 600
@@ -84,9 +83,9 @@ def _opening_names(text: str) -> Iterator[str]:
         if not opening[0].isupper():
             continue
         word = opening.lower()
-        given = bool(_names().nicknames_of(word))
+        given = bool(nick_namer().nicknames_of(word))
         if _is_english(word):  # "Rose teaches", and not "Will teach"
-            is_name = bool(given or _names().canonicals_of(word)) and _follows_a_subject(following)
+            is_name = bool(given or nick_namer().canonicals_of(word)) and _follows_a_subject(following)
         else:
             is_name = given or (english and not word.endswith(("ed", "ing")))
         if is_name:
@@ -100,8 +99,3 @@ def _is_english(word: str) -> bool:
 def _follows_a_subject(word: str) -> bool:
     """A possessive's "s", or a verb such as "is", "teaches" or "taught"."""
     return word == "s" or any(lemma != word for lemma in getAllLemmas(word).get("VERB", ()))
-
-
-@cache
-def _names() -> NickNamer:
-    return NickNamer()
