@@ -309,7 +309,7 @@ def test_the_model_sees_what_may_have_changed_and_its_operations_are_applied(say
     run()
     say(DAY, "Started at Initech. {topic=employer} Chess moves to Fridays. {}")
     answer = [
-        "5|replaces 1|outdates 2|doubts 3|central",
+        "5|replaces 1|outdates 2:85 3:35|central",
         "6|replaces 4|who=Ida|amends 4|text=Ida has chess at 4:30 on Fridays.",
     ]
     server.rule = lambda stage, text: completion({"lines": answer}) if stage == "reconcile" else None

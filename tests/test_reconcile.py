@@ -51,6 +51,13 @@ def test_a_health_fact_is_retired_only_by_a_statement_that_names_it(say, run, la
     assert (allergy.status, bool(allergy.doubt)) == (status, doubted)
 
 
+def test_a_wish_that_came_true_stops_holding(say, run):
+    say("2026-03-01", "Wants a cargo bike. {about=bike}")
+    say("2026-03-05", "Bought a Bullitt. {about=Bullitt; kind=event; aliases=completes:bike}")
+    run()
+    assert standing()["Wants a cargo bike."] == "ended"
+
+
 def test_others_words_move_a_date_and_change_nothing_that_lasts(say, run):
     start = "about=start; kind=event; expires=2026-06-01"
     say("2026-03-01", f"{ALLERGY} && The work starts on 4 May. {{{start}}}")

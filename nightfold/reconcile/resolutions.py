@@ -125,6 +125,8 @@ def _allowed(o: Observation, target: Observation, relation: Relation, same_subje
     in_hand = target.kind == "task" or bool(target.expires)
     if relation == "amends":
         return relation
+    if relation == "completes" and not in_hand:
+        relation = "ends"  # a wish that came true
     if target.project != o.project and (o.project and (target.project or target.kind == "procedure")):
         return None  # a rule in one repo says nothing of another's, or of those that hold everywhere
     if o.author != "user" and not (in_hand or (same_subject and target.subject != USER)):
@@ -135,7 +137,7 @@ def _allowed(o: Observation, target: Observation, relation: Relation, same_subje
         differs = (o.stance and target.stance and o.stance != target.stance) or o.retracts != target.retracts
         return None if differs or not (same_subject or target.kind == "task") else relation
     if relation == "completes":
-        return relation if in_hand else None
+        return relation
     if relation in CLOSING and concerns_safety(target):
         names_it = content_stems(target.about) & content_stems(f"{o.text} {o.about}")
         return relation if same_subject and relation != "outdates" and names_it else "doubts"

@@ -15,7 +15,8 @@ from nightfold.reconcile.people import Entity
 from nightfold.reconcile.working_set import WorkingSet
 
 LONGEST_STATEMENT, SHORT_MESSAGE = 240, 80  # characters; a short message may lean on what memory knows
-_RELATIONS = ("repeats", "replaces", "ends", "completes", "outdates", "doubts", "amends")
+_RELATIONS = ("repeats", "replaces", "ends", "completes", "outdates", "amends")
+MIN_OUTDATED = 50  # the model's chance in %; below it, the fact is only doubted
 
 
 def without_a_model(working_set: WorkingSet) -> list[Resolution] | None:
@@ -90,9 +91,11 @@ def _resolution(o: Observation, fields: Sequence[str], numbered: dict[str, Obser
     links: list[Link] = []
     drawn_on = [o.text, o.quote]
     for relation, *numbers in filter(None, (field.replace(",", " ").split() for field in fields)):
-        for target in (numbered[n] for n in numbers if relation in _RELATIONS and n in numbered):
-            links.append((target.id, cast(Relation, relation)))
-            drawn_on += [target.text, target.subject] if relation == "amends" else []
+        for number, _, chance in (number.rstrip("%").partition(":") for number in numbers):
+            if relation in _RELATIONS and (target := numbered.get(number)):
+                unlikely = relation == "outdates" and chance.isdecimal() and float(chance) < MIN_OUTDATED
+                links.append((target.id, "doubts" if unlikely else cast(Relation, relation)))
+                drawn_on += [target.text, target.subject] if relation == "amends" else []
     text, who, vouched = options.get("text", ""), options.get("who", ""), terms(" ".join(drawn_on))
     weight: Weight = "central" if "central" in options else "minor" if "minor" in options else "ordinary"
     return Resolution(
