@@ -16,6 +16,7 @@ from pathlib import Path
 
 from nightfold import Memory
 from nightfold.consolidate.run import consolidate
+from nightfold.encoder import load_encoder
 from nightfold.engines import Meter, Reading
 from nightfold.ingest.intake import Intake
 from nightfold.language.vocabulary import TOPICS, bundled
@@ -78,6 +79,7 @@ def life(dimension: str, size: int) -> list[Line]:
 
 
 def cpu(work: Callable[[], object]) -> float:
+    load_encoder(None).encode.cache_clear()  # it would hold all of a small memory's vectors, and few of a large one's
     before = sum(os.times()[:4])
     work()
     return sum(os.times()[:4]) - before

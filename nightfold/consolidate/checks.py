@@ -15,7 +15,7 @@ def failed_checks(
     files: Mapping[str, str], store: Store, index: Index, among: Collection[str] | None = None
 ) -> Iterator[tuple[str, str]]:
     """Each check that a file fails, with its path. `among` has the ids of the only observations to check."""
-    yield from faults(files, lambda path: bool(index.owner_of(path)), index.repo_settings)
+    yield from faults(files, index.has_files, index.repo_settings)
     for path in (path for path in files if path.startswith(journal.DAYS)):
         day = journal.day_of(path)
         observations = [o for o in index.observations_on(day) if among is None or o.id in among]

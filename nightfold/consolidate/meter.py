@@ -3,12 +3,10 @@
 import uuid
 from dataclasses import dataclass, field
 from datetime import UTC, date, datetime
-from functools import cached_property
 
 import msgspec
 
-from nightfold.index.projection import Encode
-from nightfold.index.reindex import encoding
+from nightfold.encoder import load_encoder
 from nightfold.model import Call
 from nightfold.storage.home import User
 from nightfold.storage.spending import Spending
@@ -57,10 +55,12 @@ class Job:
     run: str
     edition: int
     stages: list[dict[str, object]] = field(default_factory=list)  # timings, which go to the ledger with the commit
+    vectors: dict[str, bytes] = field(default_factory=dict, repr=False)  # by text
 
-    @cached_property
-    def encode(self) -> Encode:
-        return encoding(self.user.home.settings.encoder)
+    def encode(self, text: str) -> bytes:
+        if text not in self.vectors:
+            self.vectors[text] = load_encoder(self.user.home.settings.encoder).encode(text).tobytes()
+        return self.vectors[text]
 
     def meter(self, day: date) -> DayMeter:
         return DayMeter(self.user, self.store, self.run, day)

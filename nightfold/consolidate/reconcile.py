@@ -8,6 +8,7 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, field
 from datetime import date
+from functools import cache
 
 from msgspec.structs import replace as amended
 
@@ -48,6 +49,7 @@ class _Pass:
         self.committed = index.days(after=min(days))
         self._outcome = Reconciled()
         self._candidates: CandidateTable | None = None
+        self._words = cache(words)  # of people's names, which each working set looks at
 
     def run(self, today: date) -> Reconciled:
         held, days = self._outcome.held, sorted(self.days.union(self.committed))
@@ -170,7 +172,7 @@ class _Pass:
         shown = {o.subject for o in known} - {USER}
 
         def bearing(entity: Entity) -> tuple[bool, bool, int]:
-            return said.isdisjoint(words(" ".join(entity.names))), entity.name not in shown, entity.closeness
+            return said.isdisjoint(self._words(" ".join(entity.names))), entity.name not in shown, entity.closeness
 
         entities = people.named[::-1]
         workstreams = [w.name for w in self.index.latest_workstreams(MOST_WORKSTREAMS)]

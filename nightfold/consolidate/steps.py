@@ -35,6 +35,7 @@ class StepBuilder:
 
     def __init__(self, job: Job, index: Index) -> None:
         self._job, self._index, self.projection = job, index, Projection(index, job.encode)
+        self._renderer = Renderer(self.projection)
         self.incomplete: set[date] = set()
         self.totals = index.totals()  # at the commit before the next step's
         handwriting = job.store.handwriting
@@ -60,7 +61,7 @@ class StepBuilder:
         if not self._begun:  # nothing was ever said, so there is no repo yet
             del index.repo_settings
             return None
-        change, renderer = self.projection.take_change(), Renderer(self.projection)
+        change, renderer = self.projection.take_change(), self._renderer
         files = renderer.render(change)
         self._job.stages.append(meter.row(stage="render", seconds=time.perf_counter() - start))
         if not files:

@@ -1,6 +1,7 @@
 """The one writer of a user's repo and index. A day goes one way through it: observe, reconcile, render, commit."""
 
 import re
+import sqlite3
 import time
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, nullcontext, suppress
@@ -84,9 +85,11 @@ class Writer:
             expiry = index.next_expiry()
             return min([*stamps, *([expiry] if expiry and expiry <= until else [])], default=None)
 
+        builder: StepBuilder | None = None
         while following():
             with index.transaction():
-                builder, steps, taken = StepBuilder(job, index), list[Step](), dict[date, int]()
+                builder = builder or StepBuilder(job, index)
+                steps, taken = list[Step](), dict[date, int]()
                 while len(taken) < DAYS_A_BATCH and (day := following()):
                     builder.take(day, today)
                     if (step := builder.step(day, self.run)) and (fault := fault_of(step, store, index)):
@@ -153,6 +156,8 @@ class Writer:
         if not (plan := (store := self.store).replay):
             return
         job, today, steps = self.job(), store.now().date(), list[Step]()
+        with suppress(sqlite3.DatabaseError):  # the index may be what is broken
+            job.vectors.update(self.index.vectors_by_text())
         with Index(None) as scratch:
             builder = StepBuilder(job, scratch)
             for day, run in sorted(plan.runs.items()):

@@ -3,13 +3,12 @@
 import sqlite3
 from collections.abc import Collection
 from datetime import date
-from functools import cache
 from pathlib import Path
 
 import msgspec
 
 from nightfold.encoder import load_encoder
-from nightfold.index.projection import Encode, Projection
+from nightfold.index.projection import Projection
 from nightfold.index.render import LEFT_OVER, Renderer
 from nightfold.notes.layout import RepoSettings
 from nightfold.storage import journal
@@ -17,11 +16,6 @@ from nightfold.storage.home import User
 from nightfold.storage.index import Index, StaleIndexError
 from nightfold.storage.migrations import FORMAT, require_format
 from nightfold.storage.repo import Repo
-
-
-def encoding(folder: Path | None) -> Encode:
-    """It remembers each text, for as long as the caller keeps it."""
-    return cache(lambda text: load_encoder(folder).encode(text).tobytes())
 
 
 def index_of(repo: Repo, commit: str, encoder: Path | None = None, foreign: Collection[str] = ()) -> Index:
@@ -33,7 +27,7 @@ def index_of(repo: Repo, commit: str, encoder: Path | None = None, foreign: Coll
     files = repo.read(commit, [path for path in paths if path.startswith(journal.FOLDER)])
     require_format(found := msgspec.json.decode(files[journal.SETTINGS])["format"], repo.path)
     index = Index(None)
-    projection = Projection(index, encoding(encoder))
+    projection = Projection(index, lambda text: load_encoder(encoder).encode(text).tobytes())
     with index.transaction():
         projection.configure(msgspec.json.decode(files[journal.SETTINGS], type=RepoSettings))
         for path in sorted(path for path in files if path.startswith(journal.DAYS)):

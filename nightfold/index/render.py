@@ -14,7 +14,7 @@ from nightfold.notes.days import render_daily, render_digests
 from nightfold.notes.entities import entity_sections
 from nightfold.notes.front import render_index, render_profile
 from nightfold.notes.handwriting import Handwriting, finished_page
-from nightfold.notes.knowledge import Notes
+from nightfold.notes.knowledge import Notes, under_headings
 from nightfold.notes.layout import ACTIVE, paginate, week_of, workstream_note
 from nightfold.notes.markdown import daily_path, unescape
 from nightfold.notes.periods import render_period
@@ -43,21 +43,25 @@ def facts_shown(index: Index, note: str, path: str) -> list[Fact]:
 
 
 class Renderer:
+    """It keeps its bullets from one change to the next, so it must be given every change of its projection."""
+
     def __init__(self, projection: Projection) -> None:
-        self._projection, self._people, self._index = projection, projection.people, projection.index
+        self._projection, self._index = projection, projection.index
+        self._bullets: dict[str, tuple[Fact, str]] = {}  # by the fact's id
         self._files: Files = {}
-        self.moved: set[str] = set()  # facts that changed page
+        self.moved: set[str] = set()  # facts that the last change moved to another page
 
     def render(self, change: Uncommitted) -> Files:
-        index = self._index
+        index, self._files, self.moved = self._index, {}, set()
         self._passages = self._shown_passages()
         if change.everything:
             change.notes.update(index.all_notes())
             change.days.update(index.days())
             self._own(LEFT_OVER, {})
         existing = {note for note in change.notes if index.recount(note)}
-        self._notes = notes_of(index, self._people)
+        self._notes = notes_of(index, self._projection.people)
         stale = self._follow_links(change)
+        self._drop_bullets(stale)
         for note in change.notes:
             self._own(note, *self._note(note, change, stale) if note in existing or index.recount(note) else ({}, ()))
         self._days(sorted(change.days))
@@ -111,6 +115,7 @@ class Renderer:
         for path, facts in pages.items():
             if moved := [fact for fact in facts if was[fact] != path]:
                 self._index.move_facts(moved, path)
+                self._drop_bullets(moved)
                 dirty |= {path, *(was[fact] for fact in moved)}
                 self.moved.update(moved)
             if change.everything or note in self._notes.entities or not stale.isdisjoint(facts):
@@ -118,15 +123,29 @@ class Renderer:
         return {path: self._page(note, path, pages) for path in pages if path in dirty}, pages
 
     def _page(self, note: str, path: str, pages: Mapping[str, Sequence[str]]) -> str:
-        index, notes, sections = self._index, self._notes, None
-        special = path == f"{note}.md" and (note in notes.entities or note in notes.workstreams)
-        facts = facts_shown(index, note, path) if special else index.facts(pages[path])
-        if special and note in notes.entities:
+        index, notes, first = self._index, self._notes, path == f"{note}.md"
+        if first and note in notes.entities:
+            facts = facts_shown(index, note, path)
             sections = entity_sections(notes, note, facts, self._workstreams_with(note))
-        elif special:
-            reports = index.reports_on(notes.workstreams[note].slug, MOST_REPORTS)
+        elif first and note in notes.workstreams:
+            facts, reports = (
+                facts_shown(index, note, path),
+                index.reports_on(notes.workstreams[note].slug, MOST_REPORTS),
+            )
             sections = workstream_sections(notes, note, facts, reports)
+        else:
+            bullets = self._bullets_of(pages[path], note, path)
+            facts, sections = [fact for fact, _ in bullets], under_headings(bullets)
         return notes.render(note, path, facts, pages, sections)
+
+    def _bullets_of(self, ids: Sequence[str], note: str, path: str) -> list[tuple[Fact, str]]:
+        for fact in self._index.facts(name for name in ids if name not in self._bullets):
+            self._bullets[fact.id] = fact, self._notes.bullet(fact, note, path)
+        return [self._bullets[name] for name in ids]
+
+    def _drop_bullets(self, ids: Iterable[str]) -> None:
+        for name in ids:
+            self._bullets.pop(name, None)
 
     def _workstreams_with(self, note: str) -> list[str]:
         entity = self._notes.entities[note]

@@ -4,6 +4,7 @@ import posixpath
 import re
 from collections.abc import Callable, Iterator, Mapping
 from datetime import date
+from functools import lru_cache
 from typing import Any, Literal
 
 import frontmatter
@@ -15,7 +16,7 @@ from nightfold.language.tokens import count_tokens
 from nightfold.notes.layout import RepoSettings
 
 Check = Literal["evidence_resolves", "links_resolve", "frontmatter_validates", "budgets_hold", "no_secrets"]
-_LINK = re.compile(r"(?<!\\)\]\(([^)\s]+)\)")
+_LINK = re.compile(r"\](?<!\\\])\(([^)\s]+)\)")  # a pattern that starts with a literal is found much faster
 _WITHOUT_FRONTMATTER = ("README.md", "MEMORY.md", "PROFILE.md")
 
 
@@ -47,8 +48,13 @@ def parse(text: str) -> tuple[Frontmatter, str]:
     return Frontmatter.model_validate(metadata), body
 
 
+@lru_cache(maxsize=1 << 14)
+def _resolved(folder: str, target: str) -> str:
+    return posixpath.normpath(posixpath.join(folder, target))
+
+
 def faults(
-    files: Mapping[str, str], exists: Callable[[str], bool], repo_settings: RepoSettings
+    files: Mapping[str, str], all_exist: Callable[[set[str]], bool], repo_settings: RepoSettings
 ) -> Iterator[tuple[Check, str]]:
     """A page that a person has written on is as they like it."""
     budgets = {"PROFILE.md": repo_settings.profile_tokens, "MEMORY.md": repo_settings.index_tokens}
@@ -56,7 +62,7 @@ def faults(
         if not path.endswith(".md") or path == "README.md" or path in repo_settings.handwriting:
             continue
         folder = posixpath.dirname(path)
-        if not all(exists(posixpath.normpath(posixpath.join(folder, target))) for target in set(_LINK.findall(text))):
+        if not all_exist({_resolved(folder, target) for target in _LINK.findall(text)}):
             yield "links_resolve", path
         try:
             if text.startswith("---") or path not in _WITHOUT_FRONTMATTER:

@@ -104,10 +104,7 @@ class Notes:
         return page(name, _TYPES[note.rpartition("/")[0]], updated, title, sections, self.aliases(note, facts))
 
     def sections(self, note: str, path: str, facts: Iterable[Fact]) -> dict[str, list[str]]:
-        sections: dict[str, list[str]] = {heading: [] for heading in HEADINGS}
-        for fact in facts:
-            sections[heading_of(fact)].append(self.bullet(fact, note, path))
-        return sections
+        return under_headings((fact, self.bullet(fact, note, path)) for fact in facts)
 
     def named(self, text: str) -> list[str]:
         """The notes of those whom a text names."""
@@ -151,6 +148,13 @@ def last_word(fact: Fact) -> date:
 def _part(path: str) -> str:
     number = path.removesuffix(".md").rpartition("/")[2].partition(".")[2]
     return number and f"{'Archive' if '/archive/' in path else 'Part'} {number}"
+
+
+def under_headings(bullets: Iterable[tuple[Fact, str]]) -> dict[str, list[str]]:
+    sections: dict[str, list[str]] = {heading: [] for heading in HEADINGS}
+    for fact, bullet in bullets:
+        sections[heading_of(fact)].append(bullet)
+    return sections
 
 
 def heading_of(fact: Fact) -> str:

@@ -124,6 +124,7 @@ class CandidateTable:
             self.update([], [(name, traits, vector)])
         fresh, group = [row[0] for row in new], self._table["group"][:known]
         self.update(fresh, [])
+        del self._ids[known:]  # their rows are free again
 
         def nearest(places: slice) -> list[str]:
             return [name for row in zip_longest(*(found[places] for found in ranked.values())) for name in row if name]

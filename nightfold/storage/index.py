@@ -4,6 +4,7 @@ import sqlite3
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from datetime import date
+from functools import lru_cache
 from pathlib import Path
 from typing import NamedTuple
 
@@ -53,6 +54,7 @@ class Index(JournalIndex):
     def __init__(self, path: Path | None, *, create: bool = True) -> None:
         super().__init__(path, create=create)
         self._decoded: dict[tuple[str, str], Fact] = {}
+        self._fact_at = lru_cache(maxsize=1024)(_fact_at)  # each day's profile and periods read much the same facts
         if path and self.found_version != FORMAT:
             self.close()
             require_format(self.found_version, path)
@@ -62,7 +64,7 @@ class Index(JournalIndex):
 
     def _facts(self, where: str, *values: object, order: str = "since, position") -> list[Fact]:
         found = self.rows(f"SELECT body, path FROM facts WHERE {where} ORDER BY {order}", *values)
-        return [_fact_at(body, path) for body, path in found]
+        return [self._fact_at(body, path) for body, path in found]
 
     def facts(self, ids: Iterable[str] | None = None) -> list[Fact]:
         if ids is not None:
@@ -196,8 +198,11 @@ class Index(JournalIndex):
     def recount(self, note: str) -> bool:
         """Tells whether the note lists any fact."""
         self.rows("DELETE FROM notes WHERE note = ?", note)
-        sql = """INSERT INTO notes SELECT ?1, count(*) - count(until) FROM facts
-            WHERE note = ?1 OR entity = ?1 OR workstream = ?1 HAVING count(*) RETURNING 1"""
+        # In two parts, so that the note's own facts are counted in an index, without reading their rows.
+        sql = """INSERT INTO notes SELECT ?1, count(*) - count(until) FROM (
+                SELECT until FROM facts WHERE note = ?1
+                UNION ALL SELECT until FROM facts WHERE (entity = ?1 OR workstream = ?1) AND note != ?1
+            ) HAVING count(*) RETURNING 1"""
         return bool(self.one(sql, note))
 
     def paged_facts(self, note: str) -> list[PagedFact]:
@@ -226,6 +231,10 @@ class Index(JournalIndex):
         """The note, day or period that a file was rendered for. None for a file that is not nightfold's."""
         owner: str | None = self.one("SELECT owner FROM files WHERE path = ?", path)
         return owner
+
+    def has_files(self, paths: Iterable[str]) -> bool:
+        sql = "SELECT 1 FROM json_each(?) WHERE value NOT IN (SELECT path FROM files)"
+        return not self.rows(sql, as_json(list(paths)))
 
     def hashes(self, owner: str | None = None) -> dict[str, str]:
         sql = "SELECT path, hash FROM files"

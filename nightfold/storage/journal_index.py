@@ -68,6 +68,10 @@ class JournalIndex(Database):
     def vectors(self, ids: Iterable[str]) -> dict[str, bytes]:
         return dict(self.rows(f"SELECT id, vector FROM observations WHERE id {AMONG}", as_json(list(ids))))
 
+    def vectors_by_text(self) -> dict[str, bytes]:
+        wording = "coalesce(nullif(json_extract(body, '$.amended'), ''), json_extract(body, '$.text'), '')"
+        return dict(self.rows(f"SELECT {wording}, vector FROM observations"))
+
     def put_day(
         self, day: date, observations: Sequence[Observation], vectors: Mapping[str, bytes], digests: Sequence[Digest]
     ) -> None:

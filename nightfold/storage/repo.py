@@ -73,6 +73,8 @@ class Repo:
             "GIT_CONFIG_PARAMETERS": "",
             "GIT_LITERAL_PATHSPECS": "1",
             "GIT_OPTIONAL_LOCKS": "0",
+            # Without it, glibc hands zlib's buffers back to the kernel after each object, which doubles a long import.
+            "MALLOC_TOP_PAD_": str(16 << 20),
             "GIT_CONFIG_COUNT": str(len(_CONFIG)),
             **{
                 f"GIT_{who}_{what}": v
