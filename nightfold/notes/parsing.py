@@ -5,8 +5,6 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
-import yaml
-
 from nightfold.notes.markdown import unescape
 
 PAST = "No longer true"
@@ -86,6 +84,8 @@ def key_of(entry: str) -> str:
 
 
 def _loaded(entry: str) -> dict[str, Any]:
+    import yaml  # which readers never need
+
     try:
         found = yaml.load(entry, Loader=yaml.BaseLoader)  # it keeps a hand-typed `no` or `1:30` a string
     except (yaml.YAMLError, RecursionError):

@@ -11,8 +11,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property, partial
 from pathlib import Path
-
-from filelock import BaseFileLock, FileLock
+from typing import TYPE_CHECKING
 
 from nightfold.errors import FormatError, InputError, UnknownUserError
 from nightfold.settings import Settings
@@ -20,6 +19,9 @@ from nightfold.storage.disk import names_in, write_atomically
 from nightfold.storage.migrations import FORMAT, require_format, upgrade_home
 from nightfold.storage.pending import Pending
 from nightfold.storage.store import Store
+
+if TYPE_CHECKING:
+    from filelock import BaseFileLock
 
 LONGEST_USER_ID = 4096
 
@@ -88,10 +90,15 @@ class Home:
     def users(self) -> Iterator["User"]:
         return (user for key in self.keys() if (user := User(self, key)).exists())
 
+    def lock(self, name: str, *, reentrant: bool = False) -> "BaseFileLock":
+        from filelock import FileLock  # which readers never need
+
+        return FileLock(self.path / "locks" / name, is_singleton=reentrant)
+
     def empty_bin(self) -> None:
         """An erased user's folder is first moved aside in one step, so a crash can leave it there."""
         for name in names_in(self.erased):
-            with FileLock(self.path / "locks" / "erased"), suppress(FileNotFoundError):  # another process came first
+            with self.lock("erased"), suppress(FileNotFoundError):  # another process came first
                 shutil.rmtree(self.erased / name)
 
     def keys(self) -> list[str]:
@@ -148,6 +155,6 @@ class User:
     def _open(self, *, create: bool) -> Store:
         return Store(self.path / "store.sqlite", partial(self.home.pending.flag, self.key), create=create)
 
-    def lock(self) -> BaseFileLock:
+    def lock(self) -> "BaseFileLock":
         """Held by whoever writes the repo or the index. Imports and readers do not need it."""
-        return FileLock(self.home.path / "locks" / self.key, is_singleton=True)
+        return self.home.lock(self.key, reentrant=True)

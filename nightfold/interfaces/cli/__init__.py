@@ -1,6 +1,7 @@
 """The command line. Each command's module is loaded only when it is called, so that reading starts fast."""
 
 import gc
+import os
 from importlib import import_module
 from pathlib import Path
 from typing import Any
@@ -46,6 +47,7 @@ class Commands(click.Group):
 
 def start() -> None:
     """The program's entry. Loading modules makes little garbage, and ending needs no search for any."""
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # NumPy would start a thread a core, and each spins at first
     gc.set_threshold(50_000)
     try:
         main()
