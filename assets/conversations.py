@@ -12,7 +12,7 @@ from nightfold.assets.holdups import unreadable_failure
 from nightfold.consolidate.run import NIGHTLY_SWEEP, mark_hand_edits
 from nightfold.ingest import inbox
 from nightfold.ingest.sources.reading import SourceFailure, import_followed, source_failure
-from nightfold.ingest.sources.source import Source
+from nightfold.ingest.sources.source import LogSource
 from nightfold.pipelines.deployment import Deployment
 from nightfold.pipelines.requests import IMPORTED, NIGHTLY, UNATTENDED, scope_of
 from nightfold.resources import HomeResource, LedgerResource, working_on
@@ -57,7 +57,7 @@ def conversations_asset(deployment: Deployment) -> dg.AssetsDefinition:
     return conversations
 
 
-def _import(context: dg.AssetExecutionContext, home: Home, source: Source | None) -> SourceFailure | None:
+def _import(context: dg.AssetExecutionContext, home: Home, source: LogSource | None) -> SourceFailure | None:
     summary, scope = inbox.import_inbox(home), scope_of(context.run)
     context.log.info(f"{summary.messages} messages came from {summary.files} inbox files")
     if not source:

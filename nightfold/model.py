@@ -14,7 +14,7 @@ Kind = Literal["fact", "preference", "decision", "procedure", "event", "task", "
 # What is observed but is no fact by itself: the assistant's work and findings, a summary, a request to forget.
 Aside = Literal["work", "finding", "summary", "forget"]
 Stance = Literal["like", "dislike"]
-Status = Literal["current", "superseded", "ended", "expired", "done"]
+FactStatus = Literal["current", "superseded", "ended", "expired", "done"]
 State = Literal["pending", "in progress", "done"]
 # How a statement bears on an earlier one. It `outdates` what surely stops holding as a consequence, `doubts` what
 # probably does, and `amends` what it takes a detail from. Only a person `strikes` a statement, as never having been
@@ -180,7 +180,7 @@ class Fact:
     about: str
     text: str
     stance: Stance | None
-    status: Status
+    status: FactStatus
     since: date
     until: date | None
     happens: date | None

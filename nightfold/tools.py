@@ -188,7 +188,7 @@ def list_notes(memory: Memory, path: Place = "") -> list[str]:
     """List the notes in a folder, and its folders, which end in a slash."""
     depth = len([part for part in path.split("/") if part.strip(". ")]) + 1
     parts = (note.split("/") for note in memory.notes(path))
-    return list(dict.fromkeys("/".join(found[:depth]) + "/" * (len(found) > depth) for found in parts))
+    return list(dict.fromkeys("/".join(found[:depth]) + ("/" if len(found) > depth else "") for found in parts))
 
 
 @_tool()

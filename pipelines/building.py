@@ -10,7 +10,7 @@ import dagster as dg
 from nightfold.assets.conversations import conversations_asset
 from nightfold.assets.memory import memory_assets
 from nightfold.assets.observations import observations_asset
-from nightfold.ingest.sources.source import Source
+from nightfold.ingest.sources.source import LogSource
 from nightfold.pipelines.deployment import STEP_OUTPUTS, Deployment
 from nightfold.pipelines.execution import executor_for, on_this_machine
 from nightfold.pipelines.jobs import catch_up_job, consolidate_job, inbox_job, nightly, source_job
@@ -22,14 +22,16 @@ from nightfold.sensors.status import status_sensor
 from nightfold.sensors.work import pending_sensor
 from nightfold.storage.home import Home
 
-__all__ = ["Source", "nightfold_definitions"]
+__all__ = ["LogSource", "Source", "nightfold_definitions"]
+
+Source = LogSource  # for code locations that import it by this name
 
 
 def nightfold_definitions(
     home: str | os.PathLike[str] | None = None,
     *,
     key_prefix: str | Sequence[str] = "nightfold",
-    source: Source | None = None,
+    source: LogSource | None = None,
     upstream: dg.AssetsDefinition | dg.AssetSpec | dg.AssetKey | dg.AssetDep | None = None,
     start: date | None = None,
 ) -> dg.Definitions:
@@ -39,12 +41,12 @@ def nightfold_definitions(
     `start` is the first partition; by default, the start of the earliest month imported so far.
     """
     opened, prefix = Home(home), (key_prefix,) if isinstance(key_prefix, str) else tuple(key_prefix)
-    source = source or Source.of(opened.settings)
+    source = source or LogSource.of(opened.settings)
     return _definitions(Deployment(opened, _days(opened, start), prefix, source, _dependency(upstream)))
 
 
 def standalone(home: Home) -> Deployment:
-    return Deployment(home, _days(home), source=Source.of(home.settings), standalone=True)
+    return Deployment(home, _days(home), source=LogSource.of(home.settings), standalone=True)
 
 
 def build(home: Home, executor: dg.ExecutorDefinition | None = None) -> dg.Definitions:

@@ -5,7 +5,7 @@ from datetime import date
 
 import dagster as dg
 
-from nightfold.ingest.sources.source import Source
+from nightfold.ingest.sources.source import LogSource
 from nightfold.storage.home import Home
 
 COMMITTED = ["knowledge", "digests", "timeline", "workstreams", "profile"]  # each after those that it depends on
@@ -18,7 +18,7 @@ class Deployment:
     home: Home
     days: dg.DailyPartitionsDefinition
     prefix: tuple[str, ...] = ()
-    source: Source | None = None
+    source: LogSource | None = None
     upstream: dg.AssetDep | None = None
     standalone: bool = False  # it has a code location and an executor to itself
 

@@ -14,7 +14,7 @@ from nightfold.consolidate.run import RunReport
 from nightfold.consolidate.scope import Scope
 from nightfold.ingest import inbox
 from nightfold.ingest.sources.reading import import_followed, source_failure
-from nightfold.ingest.sources.source import Source
+from nightfold.ingest.sources.source import LogSource
 from nightfold.pipelines.deployment import ASSETS, Deployment
 from nightfold.pipelines.requests import MOST_PARTITIONS, NIGHTLY, UNATTENDED, execution_for, range_tags, scope_of
 from nightfold.pipelines.runs import CATCH_UP, CONSOLIDATE, IMPORT_INBOX, IMPORT_SOURCE, home_tag
@@ -79,7 +79,7 @@ def inbox_job(deployment: Deployment) -> dg.JobDefinition:
     return _import_job(deployment, IMPORT_INBOX, nightfold_read_inbox)
 
 
-def source_job(deployment: Deployment, source: Source) -> dg.JobDefinition:
+def source_job(deployment: Deployment, source: LogSource) -> dg.JobDefinition:
     @dg.op(out=_NOTHING, description=f"Stores what is new in {source.name}, which makes its days pending.")
     def nightfold_read_source(context: dg.OpExecutionContext, nightfold_home: HomeResource) -> Iterator[Any]:
         earlier = source_failure(home := nightfold_home.open())

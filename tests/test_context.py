@@ -238,7 +238,7 @@ from nightfold.interfaces.cli import main
 for command in ("context", "facts", "todos"):
     main([command, "ada"], standalone_mode=False)
 print(*sys.modules)"""
-    assert not {"numpy", "onnxruntime", "git", "duckdb", "dagster"} & modules_loaded_by(script)
+    assert not {"numpy", "onnxruntime", "git", "duckdb", "dagster", "yaml", "filelock"} & modules_loaded_by(script)
 
 
 def modules_loaded_by(script):

@@ -15,7 +15,7 @@ from pathlib import Path
 import dagster as dg
 
 from nightfold import Admin
-from nightfold.pipelines.building import Source, nightfold_definitions
+from nightfold.pipelines.building import LogSource, nightfold_definitions
 
 HERE = Path(__file__).parent
 DATA = Path(os.environ.get("HELPDESK_DATA", HERE / "data")).absolute()
@@ -52,7 +52,7 @@ defs = dg.Definitions.merge(
         key_prefix="memory",
         upstream=conversations,
         start=date(2026, 9, 1),
-        source=Source(
+        source=LogSource(
             f"sqlite:///{WAREHOUSE}",
             query="SELECT *, iif(author = 'customer', 'user', 'assistant') AS role FROM conversations",
             columns={"time": "sent_at", "conversation": "ticket", "user": "customer", "text": "body"},

@@ -11,7 +11,7 @@ from nightfold.consolidate.scope import Scope, Work
 from nightfold.engines import load_engine
 from nightfold.ingest import inbox
 from nightfold.ingest.sources.reading import import_followed
-from nightfold.ingest.sources.source import Source
+from nightfold.ingest.sources.source import LogSource
 from nightfold.model import Progress
 from nightfold.storage.home import Home
 
@@ -46,7 +46,7 @@ def import_inbox(home: Home) -> list[str]:
 
 def import_source(home: Home) -> list[str]:
     """From the `source` setting, if there is one. Returns the problems."""
-    return import_followed(home, source).faults[:5] if (source := Source.of(home.settings)) else []
+    return import_followed(home, source).faults[:5] if (source := LogSource.of(home.settings)) else []
 
 
 def run(home: Home, scope: Scope, launch: Launcher = in_process, progress: Progress | None = None) -> RunResult:

@@ -21,7 +21,7 @@ if TYPE_CHECKING:
     from nightfold.admin.users import Changes
     from nightfold.api.memory import Memory
     from nightfold.api.metrics import Metrics
-    from nightfold.api.tokens import Tokens
+    from nightfold.api.tokens import AccessTokens
     from nightfold.consolidate.estimate import Forecast
     from nightfold.consolidate.scope import Scope
     from nightfold.ingest.formats.items import DateOrder
@@ -56,10 +56,10 @@ class Admin:
         return self.home.settings
 
     @cached_property
-    def tokens(self) -> Tokens:
-        from nightfold.api.tokens import Tokens
+    def tokens(self) -> AccessTokens:
+        from nightfold.api.tokens import AccessTokens
 
-        return Tokens(self.home)
+        return AccessTokens(self.home)
 
     @cached_property
     def metrics(self) -> Metrics:
@@ -148,7 +148,7 @@ class Admin:
         from nightfold.ingest.formats.native import check_mapping
         from nightfold.ingest.importer import Report, import_path
         from nightfold.ingest.sources.reading import import_source, import_stream
-        from nightfold.ingest.sources.source import Source
+        from nightfold.ingest.sources.source import LogSource
         from nightfold.settings import checked_zone
 
         if format and format not in self.formats():
@@ -159,7 +159,7 @@ class Admin:
         if first and last and first > last:
             raise InputError(f"the first day, {first}, is after the last, {last}")
         if isinstance(path, str) and "://" in path:
-            source = Source(path, table, query, columns)
+            source = LogSource(path, table, query, columns)
             return [import_source(self.home, source, answers, first or date.min, last or date.max, again=again)]
         if table or query or first or last or again:
             raise InputError("a table, a query, a range of days and reading again are for a URL only")

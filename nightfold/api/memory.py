@@ -26,7 +26,7 @@ if TYPE_CHECKING:
     from nightfold.api.corrections import CorrectionPreview
     from nightfold.forget.preview import Erasure
     from nightfold.forget.whole_user import Receipt
-    from nightfold.ingest.chat import Added, Messages
+    from nightfold.ingest.chat import Added, OneOrMoreMessages
     from nightfold.notes.days import Recap
     from nightfold.query.conversations import Conversation, ConversationPage
     from nightfold.query.overview import Person, WorkstreamSummary
@@ -55,7 +55,7 @@ class Memory:
 
     # Writing
 
-    def add(self, messages: Messages, conversation: str | None = None, project: str | None = None) -> Added:
+    def add(self, messages: OneOrMoreMessages, conversation: str | None = None, project: str | None = None) -> Added:
         """Logs what the user said, or OpenAI-style messages. They are on disk when it returns.
 
         A list may start with what was added before, so a growing history can be sent after each turn.

@@ -5,7 +5,7 @@ from nightfold.admin.tokens import OPERATOR, Token
 from nightfold.storage.home import Home, User
 
 
-class Tokens:
+class AccessTokens:
     OPERATOR = OPERATOR
 
     def __init__(self, home: Home) -> None:

@@ -1,9 +1,8 @@
 """The labels that both engines give claims, and what a label and a date come to."""
 
-import re
 from datetime import date, timedelta
 
-from nightfold.language.dates import ENDS, STARTS, When
+from nightfold.language.dates import BEGINNING, ENDS, STARTS, When
 from nightfold.language.durations import find_duration
 from nightfold.language.tense import is_weekly
 from nightfold.model import Aside, Kind
@@ -70,4 +69,4 @@ def _stated_end(label: str, when: When | None, today: date, text: str, safety: b
 
 
 def _begins(when: When, text: str) -> bool:
-    return when.preposition in STARTS or bool(re.search(r"\b(?:start|beg[iau]n)", text, re.IGNORECASE))
+    return when.preposition in STARTS or bool(BEGINNING.search(text))

@@ -27,7 +27,7 @@ RETRY_WITHIN = timedelta(minutes=10)  # the same exchange any later is said agai
 TOOL_RESULT = "[tool result]"
 
 OneMessage = str | Mapping[str, Any] | BaseModel
-Messages = OneMessage | Iterable[OneMessage]
+OneOrMoreMessages = OneMessage | Iterable[OneMessage]
 
 
 @dataclass(frozen=True)
@@ -62,7 +62,7 @@ class _Turn:
         )
 
 
-def add(user: User, messages: Messages, conversation: str | None = None, project: str | None = None) -> Added:
+def add(user: User, messages: OneOrMoreMessages, conversation: str | None = None, project: str | None = None) -> Added:
     """All are on disk when it returns, or none. A list may repeat what was added before; a lone message is new."""
     listed = not isinstance(messages, str | Mapping | BaseModel) and isinstance(messages, Iterable)
     given: list[Any] = list(messages) if listed else [messages]

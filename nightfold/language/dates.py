@@ -54,7 +54,7 @@ _EXPRESSION = re.compile(
 _SENTENCE_END = re.compile(r"[!?\n]|(?<=\w{5})\. |\. (?=[A-Z])")  # not the stop of "Dec. 23"
 _JOINED = re.compile(r" ?(?:and|or|[&–-])? ?", re.IGNORECASE)
 _RETURN = re.compile(r"\b(?:back|return\w*|home|ends?|out)\b", re.IGNORECASE)
-_BEGINNING = re.compile(r"\b(?:start|begin)", re.IGNORECASE)
+BEGINNING = re.compile(r"\b(?:start|beg[iau]n)", re.IGNORECASE)
 _ALSO_NAMES = ("jan", "mar", "april", "may", "june", "august")
 _PARTS = {"start": (1, 1), "beginning": (1, 1), "early": (1, 10), "mid": (11, 20), "middle": (11, 20), "late": (21, 31)}
 SENTENCE_REACH = 300  # characters on each side of a date that are read for its tense
@@ -105,7 +105,7 @@ def days_named(phrase: str, quote: str, said: date, *, future: bool) -> list[Whe
     phrase = phrase.removeprefix("within ")
     clauses = re.split("[,;.!?]", quote)
     clause = next((part for part in clauses if re.search(rf"\b{MONTH}\b", part, re.IGNORECASE)), "")
-    if not future and clause and not is_past(clause if _BEGINNING.search(clause) else quote):
+    if not future and clause and not is_past(clause if BEGINNING.search(clause) else quote):
         soon = said + relativedelta(months=3)
         months = [when for when in find_days(f"in {phrase}", said, future=True) if when.grain == "month"]
         if months and months[0].first <= soon and "since" not in quote.lower():

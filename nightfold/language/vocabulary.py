@@ -9,7 +9,12 @@ from msgspec import Struct
 
 class Topic(Struct, frozen=True):
     title: str
-    aliases: tuple[str, ...]
+    synonym: str
+    related: tuple[str, ...]
+
+    @property
+    def aliases(self) -> tuple[str, ...]:
+        return self.synonym, *self.related
 
 
 class Attribute(Struct, frozen=True):

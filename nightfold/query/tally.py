@@ -102,9 +102,8 @@ def _labelled(measured: Sequence[Fact], label: str) -> list[Fact]:
         filed = [fact.bucket or "", topic, TOPICS[topic].title if topic in TOPICS else "", _WHOLE.get(topic, "")]
         # One sentence may give several amounts, and then only `about` says which is which.
         text = fact.text if retold[fact.sources[0].key, fact.text] == 1 else ""
-        return " ".join(
-            [text, fact.about, fact.subject, fact.unit or "", *fact.aliases, *filed, _SPENDING * (fact.unit in MONEY)]
-        )
+        spending = _SPENDING if fact.unit in MONEY else ""
+        return " ".join([text, fact.about, fact.subject, fact.unit or "", *fact.aliases, *filed, spending])
 
     return [fact for fact in measured if wanted <= stems(names(fact))]
 

@@ -7,7 +7,7 @@ from datetime import date, timedelta
 from typing import Literal, cast, get_args
 
 from nightfold.language.vocabulary import ATTRIBUTES
-from nightfold.model import USER, Fact, Kind, Link, Observation, Relation, State, Status, Verdict, Weight
+from nightfold.model import USER, Fact, FactStatus, Kind, Link, Observation, Relation, State, Verdict, Weight
 from nightfold.reconcile.people import People
 
 Withheld = Literal["struck", "hidden"]  # marked as never true; covered by a request to forget
@@ -27,7 +27,7 @@ class _Thread:
     """A fact in the making."""
 
     said: list[Observation]  # the first states it, the rest repeat it
-    status: Status = "current"
+    status: FactStatus = "current"
     until: date | None = None
     closers: list[Observation] = field(default_factory=list)
     replaced: list["_Thread"] = field(default_factory=list)
@@ -220,14 +220,14 @@ def _join(said: Observation, repeated: list[_Thread]) -> _Thread | None:
     return kept
 
 
-def _outcome(thread: _Thread, said: Observation, relation: Relation) -> Status:
+def _outcome(thread: _Thread, said: Observation, relation: Relation) -> FactStatus:
     doing = thread.first.kind == "task" or (thread.first.kind == "event" and thread.expires is not None)
     if relation == "replaces" and not (said.retracts and said.text):
         return "superseded"
     return "done" if doing and (relation == "completes" or (relation == "ends" and not said.retracts)) else "ended"
 
 
-def _close(thread: _Thread, said: Observation, status: Status) -> None:
+def _close(thread: _Thread, said: Observation, status: FactStatus) -> None:
     if thread.status == "current":
         thread.status, thread.until = status, said.day
         thread.closers.append(said)

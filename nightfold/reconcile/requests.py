@@ -102,7 +102,7 @@ def _topic_named(asked: Observation) -> str:
     def names(*wordings: str) -> bool:
         return any(stem.startswith(tuple(content_stems(" ".join(wordings)))) for stem in said)
 
-    if asked.topic != "general" and names(asked.topic, *TOPICS[asked.topic].aliases[:1]):
+    if asked.topic != "general" and names(asked.topic, TOPICS[asked.topic].synonym):
         return asked.topic
     parts = (key for key, part in ATTRIBUTES.items() if part.topic == asked.topic and names(key, *part.aliases))
     return next(parts, "")

@@ -17,7 +17,7 @@ from nightfold.ingest.formats.items import Answers, Fault, Item, guarded
 from nightfold.ingest.formats.native import stamp_of
 from nightfold.ingest.formats.rows import BATCH, columns_used, line_of_row, plain, row_fields
 from nightfold.ingest.formats.times import clock
-from nightfold.ingest.sources.source import Source
+from nightfold.ingest.sources.source import LogSource
 
 Column = sa.ColumnElement[Any]
 Select = sa.Select[*tuple[Any, ...]]
@@ -40,7 +40,7 @@ class Group:
 
 
 @contextmanager
-def open_table(source: Source) -> Iterator["Table"]:
+def open_table(source: LogSource) -> Iterator["Table"]:
     try:
         engine = sa.create_engine(_url(source), poolclass=sa.NullPool, hide_parameters=True)
     except ImportError as error:
@@ -62,7 +62,7 @@ def open_table(source: Source) -> Iterator["Table"]:
         raise InputError(source.without_password(cause)) from None
 
 
-def _url(source: Source) -> sa.URL:
+def _url(source: LogSource) -> sa.URL:
     url = sa.make_url(source.url)
     if url.drivername in ("postgres", "postgresql"):
         url = url.set(drivername="postgresql+psycopg" if find_spec("psycopg") else "postgresql+psycopg2")
@@ -74,7 +74,7 @@ def _url(source: Source) -> sa.URL:
 
 
 class Table:
-    def __init__(self, connection: sa.Connection, source: Source) -> None:
+    def __init__(self, connection: sa.Connection, source: LogSource) -> None:
         self._connection = connection
         if source.query:
             query = sa.text(source.query.strip().rstrip(";").replace(":", r"\:") + "\n")  # past a last comment

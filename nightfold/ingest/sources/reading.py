@@ -12,7 +12,7 @@ from filelock import FileLock
 from nightfold.errors import InputError
 from nightfold.ingest.formats.items import Answers, day_in
 from nightfold.ingest.importer import Import, Report
-from nightfold.ingest.sources.source import Source
+from nightfold.ingest.sources.source import LogSource
 from nightfold.storage.disk import write_atomically
 from nightfold.storage.home import Home
 
@@ -39,7 +39,7 @@ def import_stream(home: Home, stream: IO[bytes], answers: Answers) -> Report:
 
 def import_source(
     home: Home,
-    source: Source,
+    source: LogSource,
     answers: Answers,
     first: date = date.min,
     last: date = date.max,
@@ -71,7 +71,7 @@ def import_source(
     return report
 
 
-def import_followed(home: Home, source: Source, first: date = date.min, last: date = date.max) -> Report:
+def import_followed(home: Home, source: LogSource, first: date = date.min, last: date = date.max) -> Report:
     """For the source that the home's runs follow. `status` and the checks show its failure for as long as it lasts."""
     try:
         report = import_source(home, source, Answers(), first, last, unattended=True)
@@ -102,7 +102,7 @@ def _save(file: Path, record: object) -> None:
     write_atomically(file, msgspec.json.encode(record))
 
 
-def _read_table(job: Import, source: Source, versions: Versions, first: date, last: date) -> Versions:
+def _read_table(job: Import, source: LogSource, versions: Versions, first: date, last: date) -> Versions:
     from nightfold.ingest.sources.database import open_table
 
     job.report.formats.append("table")
@@ -118,7 +118,7 @@ def _read_table(job: Import, source: Source, versions: Versions, first: date, la
     return {group.key: group.version for group in groups if group.key not in faulty}
 
 
-def _read_objects(job: Import, source: Source, versions: Versions, first: date, last: date) -> Versions:
+def _read_objects(job: Import, source: LogSource, versions: Versions, first: date, last: date) -> Versions:
     from nightfold.ingest.sources.streams import list_objects
 
     objects, read = list_objects(source), Versions()

@@ -10,7 +10,7 @@ from nightfold.settings import Settings
 
 
 @dataclass(frozen=True)
-class Source:
+class LogSource:
     """`url` is a SQLAlchemy URL with a `table` or a `query`, or else `s3://bucket/prefix` or a path.
 
     `columns` gives, for fields of the native log, the columns that hold them: {"text": "body"}.
@@ -34,7 +34,7 @@ class Source:
             raise InputError(f"{self.name} needs either a table or a query")
 
     @classmethod
-    def of(cls, settings: Settings) -> "Source | None":
+    def of(cls, settings: Settings) -> "LogSource | None":
         if not settings.source:
             return None
         return cls(settings.source, settings.source_table, settings.source_query, settings.source_columns)

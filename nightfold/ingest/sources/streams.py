@@ -16,7 +16,7 @@ import fsspec
 
 from nightfold.errors import InputError
 from nightfold.ingest.formats.files import File, is_passed_over
-from nightfold.ingest.sources.source import Source
+from nightfold.ingest.sources.source import LogSource
 
 STANDARD_INPUT = Path("standard input")
 BLOCK = 1 << 20  # bytes fetched at once
@@ -40,7 +40,7 @@ class StoredObject(File):
         return [path.removeprefix(start).split("/")[0] for path in self.beside if path.startswith(start)]
 
 
-def list_objects(source: Source) -> list[StoredObject]:
+def list_objects(source: LogSource) -> list[StoredObject]:
     """The object that the URL names, or those under it. Credentials and endpoint come from the AWS_* variables."""
     scheme = "s3://" if source.scheme == "s3" else ""
     try:

@@ -7,7 +7,7 @@ from typing import Any
 from fastapi import APIRouter, Request, Response
 from fastapi.responses import RedirectResponse
 
-from nightfold.interfaces.web.paging import ROWS, Skip, paged
+from nightfold.interfaces.web.paging import ROWS, RowsToSkip, paged
 from nightfold.interfaces.web.rendering import page
 from nightfold.interfaces.web.visitors import Anyone, Operator
 
@@ -49,7 +49,7 @@ def _period(totals: Sequence[dict[str, Any]], until: date | None) -> dict[str, A
 
 
 @router.get("/users")
-def users(request: Request, visitor: Operator, q: str = "", attention: bool = False, skip: Skip = 0) -> Response:
+def users(request: Request, visitor: Operator, q: str = "", attention: bool = False, skip: RowsToSkip = 0) -> Response:
     admin, found = visitor.admin, visitor.admin.users(q)
     if attention:
         found = [status.user for status in admin.user_statuses(found) if status.needs_attention]
@@ -58,6 +58,6 @@ def users(request: Request, visitor: Operator, q: str = "", attention: bool = Fa
 
 
 @router.get("/days/{day}")
-def everybodys_day(request: Request, visitor: Operator, day: date, skip: Skip = 0) -> Response:
+def everybodys_day(request: Request, visitor: Operator, day: date, skip: RowsToSkip = 0) -> Response:
     total, *rows = visitor.admin.metrics.by_user(day, skip + ROWS + 1)
     return page(request, "figures", day=day, total=total, paged=paged(request, rows, skip, whole=False))

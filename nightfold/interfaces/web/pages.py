@@ -10,7 +10,7 @@ from fastapi import APIRouter, Depends, Query, Request, Response
 from pydantic import BeforeValidator
 
 from nightfold import Memory
-from nightfold.interfaces.web.paging import ROWS, Skip, paged, part_of
+from nightfold.interfaces.web.paging import ROWS, RowsToSkip, paged, part_of
 from nightfold.interfaces.web.rendering import note_html, page, quoted
 from nightfold.interfaces.web.visitors import Anyone, Visitor
 
@@ -64,18 +64,18 @@ def profile(pages: Pages) -> Response:
 
 
 @router.get("/u/{key}/todos")
-def todos(pages: Pages, skip: Skip = 0) -> Response:
+def todos(pages: Pages, skip: RowsToSkip = 0) -> Response:
     found = pages.memory.todos(history=True)
     return pages.show("todos", open=sum(not todo.until for todo in found), paged=paged(pages.request, found, skip))
 
 
 @router.get("/u/{key}/review")
-def review(pages: Pages, skip: Skip = 0) -> Response:
+def review(pages: Pages, skip: RowsToSkip = 0) -> Response:
     return pages.show("review", paged=paged(pages.request, pages.memory.review(), skip))
 
 
 @router.get("/u/{key}/conversations")
-def conversations(pages: Pages, skip: Skip = 0) -> Response:
+def conversations(pages: Pages, skip: RowsToSkip = 0) -> Response:
     found = pages.memory.conversations(ROWS + 1, skip)
     listed = part_of(pages.request, found[:ROWS], skip, skip + len(found), whole=False)
     return pages.show("conversations", paged=listed)
@@ -117,7 +117,7 @@ def _place(path: str) -> int:
 
 
 @router.get("/u/{key}/notes/{path:path}")
-def note(pages: Pages, path: str, commit: str | None = None, skip: Skip = 0) -> Response:
+def note(pages: Pages, path: str, commit: str | None = None, skip: RowsToSkip = 0) -> Response:
     html, changes = pages.note(path, commit), pages.memory.history(path, skip + VERSIONS + 1)
     versions = paged(pages.request, changes, skip, VERSIONS, whole=False)
     return pages.show("note", html=html, path=path, commit=commit, paged=versions)
@@ -139,7 +139,7 @@ def search(
 
 @router.get("/u/{key}/facts")
 def facts(
-    pages: Pages, as_of: OptionalDay = None, history: bool = False, project: str = "", skip: Skip = 0
+    pages: Pages, as_of: OptionalDay = None, history: bool = False, project: str = "", skip: RowsToSkip = 0
 ) -> Response:
     found = paged(pages.request, pages.memory.facts(as_of, history, project)[::-1], skip)
     return pages.show("facts", as_of=as_of, history=history, project=project, paged=found)
@@ -158,7 +158,7 @@ def context(pages: Pages, q: str = "", project: str = "") -> Response:
 
 
 @router.get("/u/{key}/days")
-def days(pages: Pages, skip: Skip = 0) -> Response:
+def days(pages: Pages, skip: RowsToSkip = 0) -> Response:
     changes = pages.memory.history(limit=skip + ROWS + 1)
     return pages.show("days", paged=paged(pages.request, changes, skip, whole=False))
 

@@ -7,7 +7,7 @@ from typing import Annotated, Any
 from fastapi import Query, Request
 
 ROWS = 100
-Skip = Annotated[int, Query(ge=0, le=10**7)]
+RowsToSkip = Annotated[int, Query(ge=0, le=10**7)]
 
 
 @dataclass(frozen=True)

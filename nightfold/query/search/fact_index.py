@@ -15,10 +15,9 @@ from nightfold.query.search.meaning import Meanings
 from nightfold.query.search.postings import Document, Postings
 from nightfold.query.search.terms import LISTS, Numbers, terms
 from nightfold.query.view import View
+from nightfold.storage.store import Aliases
 
 OUTDATED = ("superseded", "ended", "done")
-
-Aliases = dict[str, dict[str, bool]]  # by note: those that were added by hand, and those that were removed
 
 
 @dataclass(frozen=True)

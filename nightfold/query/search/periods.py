@@ -11,7 +11,7 @@ from nightfold.query.search.terms import Floats, Numbers
 MAX_PERIODS = 4
 DECAY_DAYS = 12  # after which something that happened has mostly been told
 
-Period = tuple[int, int]  # the first and last day, as ordinals
+DaySpan = tuple[int, int]  # the first and last day, as ordinals
 
 _MONTH = re.compile(rf"\b{MONTH}\b", re.IGNORECASE)
 # A statement dates things with "in"; a query may say "as of June 2024", "during June" or just "2024".
@@ -22,7 +22,7 @@ _BARE_MONTH = re.compile(
 _YEAR = re.compile(r"\b(?:in|of|during|from|summer|winter|spring|autumn|fall) ((?:19|20)\d\d)\b", re.IGNORECASE)
 
 
-def find_periods(text: str, today: date, last_day: int, *, past: bool) -> tuple[list[Period], str]:
+def find_periods(text: str, today: date, last_day: int, *, past: bool) -> tuple[list[DaySpan], str]:
     """With the text that is left. "In June" is the last June that memory knows, and unless `past`, the next one too."""
     text = _BARE_MONTH.sub(r"in \1\2", re.sub(r",(?=\d{4})", ", ", text))
     if _MONTH.search(text) and 0 < last_day < today.toordinal():
@@ -37,7 +37,7 @@ def find_periods(text: str, today: date, last_day: int, *, past: bool) -> tuple[
     return days[:MAX_PERIODS], _YEAR.sub("", text)
 
 
-def timeliness(days: Numbers, periods: list[Period]) -> Floats:
+def timeliness(days: Numbers, periods: list[DaySpan]) -> Floats:
     """1 within a period. It falls slowly after it, as things are told later, and quickly before."""
     found = np.zeros(days.shape, np.float32)
     for first, last in periods:

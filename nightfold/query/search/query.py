@@ -15,7 +15,7 @@ from nightfold.language.stems import stem
 from nightfold.language.vocabulary import CHATTER, RELATIONS
 from nightfold.model import USER
 from nightfold.query.search.cache import SearchIndex
-from nightfold.query.search.periods import Period, find_periods
+from nightfold.query.search.periods import DaySpan, find_periods
 from nightfold.query.search.postings import Postings
 from nightfold.query.search.relatives import kin_words
 from nightfold.query.search.terms import LISTS, Flags, Floats, lengths, terms, unit, vectors
@@ -45,7 +45,7 @@ class Query:
     names_speaker: bool
     subjects: list[str]  # of the facts that it asks about
     linking_facts: list[int]  # those that tell who is meant
-    periods: list[Period]
+    periods: list[DaySpan]
     request: bool  # it asks for something to be done or chosen, rather than recalled
     about_user: bool  # it is in the first person
     about_now: bool  # it asks how things stand, rather than what happened
