@@ -260,6 +260,32 @@ def test_code_works_out_the_day(say, run, server, said, when, text):
 
 
 @pytest.mark.parametrize(
+    ("said", "kind", "worded", "when", "kept"),
+    [
+        (
+            "MOT passed. next service is feb 3",
+            "event",
+            "The car passed its MOT.",
+            "today",
+            "The car passed its MOT (2026-09-16).",
+        ),
+        (
+            "choir is Tuesday and Friday from next week",
+            "fact",
+            "Choir is Tuesday and Friday from next week.",
+            "from next week",
+            "Choir is Tuesday and Friday from the week of 21 September 2026.",
+        ),
+    ],
+)
+def test_a_statement_takes_no_day_that_is_not_its_own(say, run, server, said, kind, worded, when, kept):
+    say(DAY, said)
+    server.next = [observed(claim(1, worded, kind=kind, when=when))]
+    run()
+    assert [fact.text for fact in facts()] == [kept]
+
+
+@pytest.mark.parametrize(
     ("said", "text"),
     [
         ("Ich mag keinen Koriander.", "Hat eine Abneigung gegen Koriander."),

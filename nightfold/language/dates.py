@@ -57,6 +57,7 @@ _RETURN = re.compile(r"\b(?:back|return\w*|home|ends?|out)\b", re.IGNORECASE)
 BEGINNING = re.compile(r"\b(?:start|beg[iau]n)", re.IGNORECASE)
 _ALSO_NAMES = ("jan", "mar", "april", "may", "june", "august")
 _PARTS = {"start": (1, 1), "beginning": (1, 1), "early": (1, 10), "mid": (11, 20), "middle": (11, 20), "late": (21, 31)}
+_BARE_WEEKDAY = re.compile(rf"(?:\w+ )?(?<!last )(?<!next )(?<!this ){DAY_NAME}", re.IGNORECASE)
 SENTENCE_REACH = 300  # characters on each side of a date that are read for its tense
 
 
@@ -111,6 +112,11 @@ def days_named(phrase: str, quote: str, said: date, *, future: bool) -> list[Whe
         if months and months[0].first <= soon and "since" not in quote.lower():
             return months
     return find_days(f"in {phrase}", said, future=future)
+
+
+def may_recur(text: str, when: When) -> bool:
+    """In a statement of what lasts, "on Friday" may mean every Friday, and "June 5" every year."""
+    return not when.relative or bool(_BARE_WEEKDAY.fullmatch(text[slice(*when.span)]))
 
 
 def _sentence_around(match: re.Match[str]) -> tuple[str, str]:

@@ -6,7 +6,7 @@ from nightfold.language.stems import content_stems
 from nightfold.model import Fact
 from nightfold.notes.knowledge import Notes
 from nightfold.notes.markdown import escape, link
-from nightfold.reconcile.people import Entity, canonical, is_broad, words_for
+from nightfold.reconcile.people import Entity, words_for
 
 MOST_OTHER_WORDS = 3  # in a fact that says who somebody is, and little more
 
@@ -20,11 +20,8 @@ def introduces(fact: Fact, entity: Entity, relation: str, spare: int = 0) -> boo
 
 def relation_of(entity: Entity, facts: Sequence[Fact]) -> str:
     """As the user last put it, with "former" once the fact that said so has ended."""
-    if not entity.said:
+    if not (relation := entity.relation):
         return ""
-    latest = canonical(max(reversed(entity.said), key=lambda said: not is_broad(canonical(said))))
-    wordings = (said for said in reversed(entity.said) if canonical(said) == latest)
-    relation = max(wordings, key=lambda said: said != latest)  # "husband" says more than "partner"
     stating = [fact for fact in facts if introduces(fact, entity, relation, MOST_OTHER_WORDS)]
     ended = max((fact.until for fact in stating if fact.until and fact.status == "ended"), default=None)
     over = ended and not any(fact.since >= ended and not fact.until for fact in stating)

@@ -58,6 +58,13 @@ class Entity:
         return [RELATIONS[relation] for relation in self.relations if relation in RELATIONS]
 
     @property
+    def relation(self) -> str:
+        """The latest, in the most telling of the user's words for it: "husband" says more than "partner"."""
+        latest = canonical(max(reversed(self.said), key=lambda said: not is_broad(canonical(said)), default=""))
+        wordings = (said for said in reversed(self.said) if canonical(said) == latest)
+        return max(wordings, key=lambda said: said != latest, default="")
+
+    @property
     def is_kin(self) -> bool:
         return any(kinship.kin for kinship in self._kinships) and "partner" not in self.relations
 

@@ -7,14 +7,13 @@ from datetime import date
 from nightfold.engines.embedded.wording import Claim, worded
 from nightfold.engines.labels import KINDS, timed
 from nightfold.language.amounts import find_amounts
-from nightfold.language.dates import When, find_days
+from nightfold.language.dates import When, find_days, may_recur
 from nightfold.model import USER, Message, Observation, Stance, observation_id
 from nightfold.reconcile.fold import FINDINGS
 
 NAME = "embedded"
 _STANCES: dict[str, Stance] = {"like": "like", "dislike": "dislike"}
 _AHEAD = ("plan", "booked", "state", "task", "doing", "delegate", "promise", "decision")
-_BARE_WEEKDAY = re.compile(r"(?:\w+ )?(?<!last )(?<!next )(?<!this )(?:mon|tue|wed|thu|fri|sat|sun)\w*", re.IGNORECASE)
 _NICKNAME = re.compile(
     r"""(?:goes by|calls? (?:him|her|them)|aka|known as|nickname is) ["'“]?([A-Z]\w+)"""
     r"""|([A-Z]\w+)["'”]? (?:for short|to (?:us|me|friends)\b)"""
@@ -32,9 +31,7 @@ def _days(said: str, label: str, today: date) -> list[When]:
     if label in ("rule", "keep"):
         return []
     days = find_days(said, today, future=label in _AHEAD or label == "found")
-    if label in ("fact", "like", "dislike"):  # "on Friday" may mean every Friday, and "June 5" every year
-        return [when for when in days if when.relative and not _BARE_WEEKDAY.fullmatch(said[slice(*when.span)])]
-    return days
+    return [when for when in days if label not in ("fact", "like", "dislike") or not may_recur(said, when)]
 
 
 def _subject(claim: Claim, message: Message, speaker: str) -> tuple[str, str]:

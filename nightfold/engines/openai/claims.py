@@ -12,9 +12,10 @@ from nightfold.engines.openai.guards import is_sound, particulars, readings, ste
 from nightfold.engines.openai.quotes import quote_for
 from nightfold.engines.openai.transcript import Talk
 from nightfold.language.amounts import unit_named
-from nightfold.language.dates import When, anchored, days_named, find_days
+from nightfold.language.dates import When, anchored, days_named, find_days, may_recur
 from nightfold.language.phrases import words
 from nightfold.language.stems import content_stems
+from nightfold.language.tense import is_weekly
 from nightfold.language.vocabulary import ATTRIBUTES, STOP_WORDS, TOPICS
 from nightfold.model import USER, Coverage, Message, Observation, Source, Stance, observation_id
 from nightfold.reconcile.fold import FINDINGS
@@ -208,6 +209,8 @@ def _when(phrase: str, quote: str, cited: str, day: date, future: bool) -> When 
     honest = phrase and all(need & vouched for need in particulars(phrase.lower()))
     given = days_named(phrase, quote, day, future=future) if honest else []
     written = {when.first for when in find_days(cited, day, future=future)}
+    if not future:
+        written.add(day)  # a report that names no day is of the day it was made
     if phrase and written.isdisjoint(when.first for when in given):
         given = days_named(quote, quote, day, future=future) or given
     if not (given and future):
@@ -231,6 +234,8 @@ def _dated(claim: Claim, quote: str, cited: str, day: date) -> tuple[str, str, d
     if named := find_days(text, day, future=future or bool(when and when.first > day)):
         # Other words that look like a day may be a habit or a length of time: "before Monday", "two in five years".
         meant = [n for n in named if (when and when.first <= n.first <= when.last) or _FROM_TODAY.search(text, *n.span)]
+        if label == "fact" or is_weekly(text):
+            meant = [n for n in meant if not (n.relative and may_recur(text, n))]
         spelt_out = {n.first for n in named if not n.relative}
         text = anchored(text, [n for n in meant if n.first not in spelt_out])
     elif when and not task and label != "state":

@@ -58,7 +58,8 @@ def _statement(o: Observation) -> str:
 
 
 def _person(entity: Entity) -> str:
-    return " ".join(["/".join(entity.names[:3]), *(f"({relation})" for relation in entity.said[-1:])])
+    names = "/".join(entity.names[:3])
+    return f"{names} ({entity.relation})" if entity.relation else names
 
 
 def prompt_for(working_set: WorkingSet) -> Prompt:
