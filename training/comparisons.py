@@ -11,14 +11,15 @@ from markup import RETIRING, Example, Life, Marked, Pair
 from examples import Lesson, as_message
 from nightfold.encoder import UNIT, load_encoder
 from nightfold.engines.embedded.claims import observations
-from nightfold.engines.embedded.inputs import Inputs
-from nightfold.engines.embedded.pairs import BEARS_ON, label_of, pair, project_pair
+from nightfold.engines.embedded.inputs import Inputs, Part
+from nightfold.engines.embedded.pairs import BEARS_ON, earlier_part, label_of, later_parts, project_part
 from nightfold.engines.embedded.wording import Claim
 from nightfold.language.stems import content_stems
 from nightfold.language.vocabulary import topic_of
 from nightfold.model import Message, Observation
 
-RIVALS = 7  # of the unrelated earlier claims, those nearest to a claim are worth learning from
+UNLINKED_SHARE = 0.35  # of the claims that bear on no other, those that a round learns from
+RIVALS = 10  # of the unrelated earlier claims, those nearest to a claim are worth learning from
 
 
 @dataclass
@@ -27,24 +28,30 @@ class Said:
 
     marked: Marked
     versions: tuple[Observation, Observation]
+    prompt: str  # the message before
     reply: str
     linked: list[tuple["Said", set[str]]] = field(default_factory=list)
     rivals: list["Said"] = field(default_factory=list)
     projects: dict[str, list[Observation]] = field(default_factory=dict)  # those open, with their claims so far
 
 
-def _observed(marked: Marked, example: Example, message: Message, resolved: bool) -> Observation:
-    start, referents = marked.span[0], marked.referents if resolved else {}
+def _observed(marked: Marked, example: Example, message: Message, view: str) -> Observation:
+    """With those of the words that it borrows that stand in `view`."""
+
+    def seen(words: str) -> bool:
+        return words.lower() in view.lower()
+
+    start, referents = marked.span[0], {part: words for part, words in marked.referents.items() if seen(words)}
     named = {part: referents.get(part) or example.text[slice(*span)] for part, span in marked.parts.items()}
-    meant = [*(marked.vague if resolved else []), *((marked.parts[part], words) for part, words in referents.items())]
+    meant = [*marked.vague, *((marked.parts[part], words) for part, words in referents.items())]
     claim = Claim(
         start,
         example.text[slice(*marked.span)],
         marked.label,
         marked.topic or "general",
         named["about"],
-        glosses=tuple((span[1] - start, words) for span, words in meant),
-        regarding=marked.regarding if resolved else "",
+        glosses=tuple((span[1] - start, words) for span, words in meant if seen(words)),
+        regarding=marked.regarding if seen(marked.regarding) else "",
         person=named.get("person") or named.get("org", ""),
         relation=named.get("relation", ""),
         pasted=any(first <= start < last for first, last in example.pasted),
@@ -63,9 +70,11 @@ def _claims(life: Life) -> Iterator[Said]:
         start = datetime.combine(conversation.day, time(), UTC)
         for example, reply in zip_longest(conversation.messages, conversation.messages[1:]):
             message = as_message(example, start + timedelta(seconds=example.line))
+            view = " ".join(f"{other.contact} {other.text}" for other in [*(example.before or [])[-2:], example])
             for marked in example.claims:
-                versions = _observed(marked, example, message, True), _observed(marked, example, message, False)
-                yield Said(marked, versions, reply.text if reply and reply.assistant and not example.assistant else "")
+                versions = _observed(marked, example, message, view), _observed(marked, example, message, "")
+                answered = reply.text if reply and reply.assistant and not example.assistant else ""
+                yield Said(marked, versions, example.before[-1].text if example.before else "", answered)
 
 
 def replay(life: Life) -> Iterator[Said]:
@@ -79,6 +88,7 @@ def replay(life: Life) -> Iterator[Said]:
         said.linked = [(earlier[n], {link for link, number in marked.links if number == n}) for n in sorted(numbers)]
         others = [other for n, other in earlier.items() if n not in retired | numbers and marked.covers != "everything"]
         others = [other for other in others if label_of(other.versions[0]) in BEARS_ON[label_of(later)]]
+        others = [other for other in others if other.versions[0].sources != later.sources]
         said.rivals = sorted(others, key=lambda other: -_nearness(other.versions[0], later))[:RIVALS]
         said.projects = dict(projects)
         earlier[marked.number] = said
@@ -92,24 +102,42 @@ def replay(life: Life) -> Iterator[Said]:
         yield said
 
 
+Answers = dict[str, list[str]]  # the right classes of each head
+
+
+def _lesson(inputs: Inputs, later: list[Part], shown: list[tuple[Part, Answers]]) -> Lesson:
+    lesson = Lesson.blank(inputs.of([*later, *(part for part, _ in shown)]))
+    for token, (_, answers) in zip(lesson.shown.starts[len(later) :], shown, strict=True):
+        for head, classes in answers.items():
+            lesson.teach(head, [token], *classes)
+    return lesson
+
+
+def _supplies(earlier: Observation, later: Observation, marked: Marked) -> bool:
+    """Whether the earlier one names what the later one is about and does not say."""
+    borrowed = " ".join([marked.regarding, *marked.referents.values(), *(words for _, words in marked.vague)])
+    lacking = content_stems(borrowed) - content_stems(later.text)
+    return 2 * len(lacking & content_stems(f"{earlier.about} {earlier.subject}")) >= len(lacking) > 0
+
+
 def life_lessons(inputs: Inputs, said: Said, chance: random.Random) -> Iterator[Lesson]:
     def worded(claim: Said) -> Observation:
-        return claim.versions[chance.random() < 0.3]
+        return claim.versions[chance.random() < 0.15]
 
-    rivals = [(other, set[str]()) for n, other in enumerate(said.rivals) if chance.random() < 0.7 / (n + 1)]
-    for other, links in [*said.linked, *said.linked, *rivals]:
-        reply = said.reply if chance.random() < 0.6 else ""
-        lesson = Lesson.blank(inputs.of(pair(worded(other), worded(said), reply)))
-        verdicts = {"ends" if link == "forgets" else link for link in links - {"amends"}}
-        lesson.teach("verdict", [0], *(verdicts or ["unrelated"]))
-        lesson.teach("amends", [0], "yes" if "amends" in links else "no")
-        yield lesson
+    later, shown = worded(said), list[tuple[Part, Answers]]()
+    share = chance.choice([1.5, 3, 6])  # lists of many lengths, in which the nearest rivals stand most often
+    rivals = [(other, set[str]()) for n, other in enumerate(said.rivals) if chance.random() < share / (n + 2)]
+    for other, links in [*said.linked, *rivals]:
+        earlier, verdicts = worded(other), ["ends" if link == "forgets" else link for link in links - {"amends"}]
+        supplies = "detail" if "amends" in links else "name" if _supplies(earlier, later, said.marked) else "nothing"
+        shown.append((earlier_part(earlier, later), {"verdict": verdicts or ["unrelated"], "supplies": [supplies]}))
     for name, members in said.projects.items():
-        belongs = name == said.marked.project
-        if chance.random() < (0.8 if belongs else 0.35) or said.marked.closes:
-            lesson = Lesson.blank(inputs.of(project_pair(name, members, worded(said))))
-            lesson.teach("belongs", [0], "no" if not belongs else "closes" if said.marked.closes else "yes")
-            yield lesson
+        belongs = "no" if name != said.marked.project else "closes" if said.marked.closes else "yes"
+        shown.append((project_part(name, members, later), {"belongs": [belongs]}))
+    chance.shuffle(shown)
+    parts = later_parts(later, said.prompt, said.reply if chance.random() < 0.7 else "")
+    if shown and (said.linked or said.marked.closes or chance.random() < UNLINKED_SHARE):
+        yield _lesson(inputs, parts, shown)
 
 
 def pair_lesson(inputs: Inputs, written: Pair) -> Lesson:
@@ -123,6 +151,5 @@ def pair_lesson(inputs: Inputs, written: Pair) -> Lesson:
     )
     if written.verdict == "ends" and written.earlier[0] in ("task", "plan", "doing", "delegate", "promise"):
         verdicts = {"over": ["ends"], "event": ["completes"]}.get(written.later[0], [*verdicts, "completes"])
-    lesson = Lesson.blank(inputs.of(pair(earlier, later)))
-    lesson.teach("verdict", [0], *verdicts)
-    return lesson
+    part = earlier_part(earlier, later)._replace(tag=label_of(earlier))
+    return _lesson(inputs, later_parts(later), [(part, {"verdict": verdicts})])

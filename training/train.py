@@ -4,24 +4,26 @@ import argparse
 import random
 import time
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from pathlib import Path
 
 import torch
 from corpus import Corpus
-from network import Export, Frozen, Network
+from network import Network
+from safetensors.torch import save_file
 from screening import train_screen
 from torch import Tensor
 
 from examples import Lesson
-from nightfold.encoder import load_encoder
+from nightfold.engines.embedded.deberta import Deberta
 from nightfold.engines.embedded.inputs import CLASSES, COLUMNS, POINTER_WIDTH, Inputs
-from nightfold.engines.embedded.network import FILE
+from nightfold.engines.embedded.network import LEARNED
 
 WEIGHTS = Path(__file__).resolve().parent.parent / "nightfold" / "engines" / "embedded" / "data"
-BATCH_TOKENS, ROUNDS = 768, 5
-# The encoder starts slowly: while the heads are still random, their gradients can wreck it.
-HEAD_RATE, ADAPTER_RATE, OTHER_RATE, WARM_UP_STEPS = 2e-3, 1.2e-3, 4e-4, 150
+BATCH_TOKENS, ROUNDS, THREADS = 896, 4, 2
+HEAD_RATE, ADAPTER_RATE, OTHER_RATE, WARM_UP_STEPS = 2e-3, 1.5e-3, 4e-4, 40
 LOSS_WEIGHTS = {
     "extent": 2,
     "about": 2,
@@ -29,13 +31,13 @@ LOSS_WEIGHTS = {
     "voice": 0.7,
     "vague": 1.5,
     "label": 1,
-    "topic": 0.4,
+    "topic": 0.6,
     "answer": 0.3,
     "weight": 0.4,
     "project": 0.6,
     "covers": 1,
     "verdict": 14,
-    "amends": 4,
+    "supplies": 5,
     "belongs": 10,
     "pointers": 2,
 }
@@ -85,38 +87,44 @@ def loss(head: str, chances: Tensor, right: Tensor) -> Tensor:
 def report(network: Network, lessons: list[Lesson]) -> str:
     """Each head's F1 over all its classes but the first, which is its usual answer."""
     hits, total = Counter[str](), Counter[str]()
-    network.eval()
     for batch in batches(lessons, random.Random(0)):
         for head, chances, right in answers(network, batch):
             chosen = chances.argmax(-1)
             hits[head] += 2 * int((right.gather(1, chosen[:, None])[:, 0] & (chosen > 0)).sum())
             total[head] += int((chosen > 0).sum() + (~right[:, 0]).sum())
-    network.train()
     return ", ".join(f"{head} {100 * hits[head] / total[head]:.1f}" for head in total if total[head])
 
 
-def fit(network: Network, corpus: Corpus, rounds: int) -> Iterator[str]:
-    """Yields a line after each round."""
-    inputs, start = Inputs(load_encoder().tokenizer), time.monotonic()
-    unseen = corpus.lessons(inputs, corpus.unseen, corpus.unseen_said)
-    groups = [{"params": parameters} for parameters in network.groups()]
-    optimiser = torch.optim.AdamW(groups, betas=(0.9, 0.98), weight_decay=0.0, fused=True)
-    for number in range(rounds):
-        steps, total = batches(corpus.round(inputs), corpus.chance), 0.0
-        for n, batch in enumerate(steps):
-            decay = min(1.0, (1 - (number + n / len(steps)) / rounds) / 0.7)
-            warmth = 1.0 if number else min(1.0, n / WARM_UP_STEPS)
-            rates = HEAD_RATE, ADAPTER_RATE * warmth, OTHER_RATE * warmth
-            for group, rate in zip(optimiser.param_groups, rates, strict=True):
-                group["lr"] = rate * decay
-            error = torch.stack([loss(*answer) for answer in answers(network, batch)]).sum()
-            error.backward()  # type: ignore[no-untyped-call]
-            torch.nn.utils.clip_grad_norm_(network.parameters(), 1.0)
-            optimiser.step()
-            optimiser.zero_grad()
-            total += error.item() / len(steps)
-        took = time.monotonic() - start
-        yield f"round {number + 1}: {len(steps)} steps, {took:.0f} s, loss {total:.3f} {report(network, unseen)}"
+def _gradients(network: Network, batch: list[Lesson]) -> tuple[float, Sequence[Tensor]]:
+    error = torch.stack([loss(*answer) for answer in answers(network, batch)]).sum()
+    return error.item(), torch.autograd.grad(error, list(network.parameters()))
+
+
+def fit(network: Network, draw: Callable[[], list[Lesson]], rounds: int) -> Iterator[str]:
+    """Yields a line after each round. A step learns from two batches, which two threads work out side by side."""
+    adapters, heads, others = network.groups()
+    optimisers = [
+        torch.optim.Muon(adapters, ADAPTER_RATE, weight_decay=0, momentum=0.9, adjust_lr_fn="match_rms_adamw"),
+        torch.optim.AdamW(heads, HEAD_RATE, (0.9, 0.98), weight_decay=0, fused=True),
+        torch.optim.AdamW(others, OTHER_RATE, (0.9, 0.98), weight_decay=0, fused=True),
+    ]
+    chance, start = random.Random(0), time.monotonic()
+    with ThreadPoolExecutor(THREADS) as pool:
+        for number in range(rounds):
+            drawn, total = batches(draw(), chance), 0.0
+            steps = list(zip(drawn[::2], drawn[1::2], strict=False))
+            for n, step in enumerate(steps):
+                (error, first), (_, second) = pool.map(partial(_gradients, network), step)
+                for parameter, one, other in zip(network.parameters(), first, second, strict=True):
+                    parameter.grad = one + other
+                torch.nn.utils.clip_grad_norm_(network.parameters(), 2.0)
+                decay = min(1.0, (1 - (number + n / len(steps)) / rounds) / 0.8)
+                warmth = 1.0 if number else min(1.0, (n + 1) / WARM_UP_STEPS)
+                for optimiser in optimisers:
+                    optimiser.param_groups[0]["lr"] = optimiser.defaults["lr"] * decay * warmth
+                    optimiser.step()
+                total += error / len(steps)
+            yield f"round {number + 1}: {len(steps)} steps, {time.monotonic() - start:.0f} s, loss {total:.3f}"
 
 
 def main() -> None:
@@ -130,10 +138,13 @@ def main() -> None:
     args = parser.parse_args()
     args.out.mkdir(exist_ok=True)
     torch.manual_seed(0)
-    corpus, network = Corpus(args.data, args.hold_out), Network(Frozen(load_encoder().model))
-    for line in fit(network, corpus, args.rounds):
-        Export(network).save(args.out / FILE)
-        print(line, flush=True)
+    torch.set_num_threads(1)
+    encoder, corpus = Deberta(None), Corpus(args.data, args.hold_out)
+    inputs, network = Inputs(encoder.tokenizer()), Network(encoder)
+    unseen = corpus.lessons(inputs, corpus.unseen, corpus.unseen_said)
+    for line in fit(network, partial(corpus.round, inputs), args.rounds):
+        save_file(network.learned(), args.out / LEARNED)
+        print(line, report(network, unseen), flush=True)
     train_screen([*corpus.lines, *corpus.talk], [*corpus.real, *corpus.memora_claims, *corpus.memora_blanks], args.out)
 
 

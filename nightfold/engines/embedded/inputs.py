@@ -26,9 +26,9 @@ HEADS = {
     "weight": ["ordinary", "central", "minor"],
     "project": ["none", "continues", "opens"],
     "covers": ["facts", "topic", "person", "everything"],
-    # These are read at the first token of a pair.
+    # These are read at the first token of each earlier statement or project that a later statement is shown with.
     "verdict": ["unrelated", "repeats", "replaces", "ends", "completes", "outdates", "doubts"],
-    "amends": ["no", "yes"],
+    "supplies": ["nothing", "name", "detail"],  # that the later one needs to stand alone
     "belongs": ["no", "yes", "closes"],
 }
 _ENDS = list(accumulate(map(len, HEADS.values())))
@@ -39,10 +39,11 @@ CLASSES = _ENDS[-1]
 POINTERS, POINTER_WIDTH = ["means", "regards", "project"], 24
 OUTPUTS = CLASSES + (len(POINTERS) + 1) * 2 * POINTER_WIDTH
 
-CLS, SEP = 101, 102
+CLS, SEP = 1, 2
 BEFORE, MAIN, AFTER = range(3)  # the segments of an input
-LAST_TOKEN = (110, 470, 510)  # of each segment
-FEATURES = 18
+FEATURES = 6
+MOST_PIECES = 4  # of one word
+_GLUE = "§"  # a piece that merges with nothing, so that what follows it is read as having no space before it
 WORD = re.compile(r"[^\W_]+|\n|\S")
 
 
@@ -65,8 +66,9 @@ class Word(NamedTuple):
 class Input:
     parts: Sequence[Part]
     ids: list[int] = field(default_factory=lambda: [CLS])
-    features: list[int] = field(default_factory=lambda: [0])  # segment, "also in another segment", and letter case
+    features: list[int] = field(default_factory=lambda: [0])  # segment, and "also in another segment"
     words: list[list[Word]] = field(default_factory=list)  # of each part
+    starts: list[int] = field(default_factory=list)  # each part's first token
 
     @property
     def main(self) -> int:
@@ -75,26 +77,26 @@ class Input:
 
 class Inputs:
     def __init__(self, tokenizer: CompiledTokenizer) -> None:
-        def pieces(word: str) -> list[int]:
-            return tokenizer.encode("¶" if word == "\n" else word[:40], add_special_tokens=False, padding=None).ids[:4]
+        def pieces(word: str, glued: bool = False) -> list[int]:
+            text = "¶" if word == "\n" else word[:40]
+            ids = tokenizer.encode(_GLUE + text if glued else text, add_special_tokens=False, padding=None).ids
+            return ids[glued : glued + MOST_PIECES]
 
         self._pieces = lru_cache(maxsize=100_000)(pieces)
 
     def of(self, parts: Sequence[Part]) -> Input:
         built, shared = Input(parts), _shared_stems(parts)
         for part in parts:
-            if part.segment != BEFORE:
-                built.ids.append(SEP)
-            built.ids += [piece for word in part.tag.split() for piece in self._pieces(word)]
-            built.features += [6 * part.segment] * (len(built.ids) - len(built.features))
+            built.starts.append(len(built.ids))
+            built.ids += [SEP, *(piece for word in part.tag.split() for piece in self._pieces(word))]
+            built.features += [2 * part.segment] * (len(built.ids) - len(built.features))
             built.words.append([])
             for word in WORD.finditer(part.text):
-                pieces = self._pieces(word[0])
-                if pieces and len(built.ids) + len(pieces) <= LAST_TOKEN[part.segment] - 8:
-                    case = 2 if word[0].isupper() and len(word[0]) > 1 else int(word[0][0].isupper())
+                pieces = self._pieces(word[0], bool(part.text[word.start() - 1 : word.start()].strip()))
+                if pieces:
                     built.words[-1].append(Word(*word.span(), len(built.ids)))
                     built.ids += pieces
-                    built.features += [6 * part.segment + 3 * (stem(word[0].lower()) in shared) + case] * len(pieces)
+                    built.features += [2 * part.segment + (stem(word[0].lower()) in shared)] * len(pieces)
         return built
 
 

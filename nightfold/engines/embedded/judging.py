@@ -5,9 +5,8 @@ import re
 from typing import NamedTuple, cast
 
 from nightfold.encoder import UNIT
-from nightfold.engines.embedded.inputs import HEADS
 from nightfold.engines.embedded.network import Network
-from nightfold.engines.embedded.pairs import DAY, REPLY_WORDS, pair
+from nightfold.engines.embedded.pairs import DAY, REPLY_WORDS
 from nightfold.engines.embedded.passages import first_words
 from nightfold.language.phrases import words
 from nightfold.language.stems import content_stems
@@ -32,7 +31,6 @@ _CHANGES = ("replaces", "ends", "completes", "outdates")
 class Judgement(NamedTuple):
     relation: Relation | None
     chance: float = 1.0
-    amends: bool = False  # the later one leans on the earlier for a detail
 
 
 def _numbers(text: str) -> set[str]:
@@ -139,12 +137,11 @@ def _needed(earlier: Observation, later: Observation, near: bool) -> float:
     return MIN_CHANGE if near else MIN_DISTANT_CHANGE
 
 
-def judge(network: Network, earlier: Observation, later: Observation, reply: str) -> Judgement:
+def judge(network: Network, earlier: Observation, later: Observation, reply: str, chances: dict[str, float]) -> Judgement:
+    """`chances` are the network's, for each verdict."""
     if later.kind != "forget" and (plain := _plain(earlier, later)):
         return Judgement(plain)
-    output = network.run(pair(earlier, later, reply))
-    chances = dict(zip(HEADS["verdict"], output.chances("verdict")[0].tolist(), strict=True))
-    changed, amends = sum(chances[name] for name in _CHANGES), bool(output.chances("amends")[0, 1] >= MIN_AMENDMENT)
+    changed = sum(chances[name] for name in _CHANGES)
     if later.kind == "forget":
         return Judgement("ends" if changed >= MIN_FORGETTING and _names(later, earlier) else None, changed)
     named = _numbers(earlier.about)
@@ -156,8 +153,8 @@ def judge(network: Network, earlier: Observation, later: Observation, reply: str
         return Judgement(_repeat(earlier, later), chances["repeats"])
     near = _are_near(network, earlier, later, reply)
     if changed >= _needed(earlier, later, near):
-        return Judgement(_change(earlier, later, max(_CHANGES, key=chances.__getitem__)), changed, amends and near)
+        return Judgement(_change(earlier, later, max(_CHANGES, key=chances.__getitem__)), changed)
     lasting = earlier.kind in ("fact", "decision") and not earlier.expires
     return Judgement(
-        "doubts" if lasting and near and changed + chances["doubts"] >= MIN_DOUBT else None, changed, amends and near
+        "doubts" if lasting and near and changed + chances["doubts"] >= MIN_DOUBT else None, changed
     )

@@ -1,6 +1,5 @@
-"""Runs the learned graph, whose frozen weights are read from the downloaded encoder."""
+"""Runs the published encoder with what the project has taught it: low-rank adapters, and heads."""
 
-import hashlib
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
@@ -8,16 +7,15 @@ from importlib.resources import files
 from pathlib import Path
 
 import numpy as np
-import onnxruntime
 from numpy.typing import NDArray
+from safetensors.numpy import load
 
-from nightfold.encoder import MODEL, REPOSITORY, REVISION, load_encoder, session_options
-from nightfold.engines.embedded.inputs import CLASSES, COLUMNS, POINTER_WIDTH, POINTERS, Input, Inputs, Part
-from nightfold.errors import HaltError
+from nightfold.encoder import load_encoder
+from nightfold.engines.embedded.deberta import ATTENTION_HEADS, LAYERS, LINEARS, Deberta, distances
+from nightfold.engines.embedded.inputs import CLASSES, COLUMNS, HEADS, POINTER_WIDTH, POINTERS, Input, Inputs, Part
+from nightfold.transformer import Transformer, Weights
 
-FILE = "reader.onnx"
-ENCODER_FILE = "encoder.onnx"  # the graph's name for the file that it borrows weights from
-ENCODER_SHA256 = "afdb6f1a0e45b715d0bb9b11772f032c399babd23bfc31fed1c170afc848bdb1"
+GRAPH, LEARNED = "reader.onnx", "reader.safetensors"  # written by training/graphs.py and training/train.py
 
 Floats = NDArray[np.float32]
 
@@ -37,6 +35,9 @@ class Output:
         """For each token, the probability of each of the head's classes."""
         return _softmax(self.scores[:, COLUMNS[head]])
 
+    def at(self, token: int, head: str) -> dict[str, float]:
+        return dict(zip(HEADS[head], _softmax(self.scores[token, COLUMNS[head]]).tolist(), strict=True))
+
     def pointed(self, pointer: str, tokens: Sequence[int]) -> Floats:
         """Two rows: how likely each token is to be the first, and the last, that these point at. Token 0 is "none"."""
         vectors = self.scores[:, CLASSES:].reshape(len(self.scores), -1, 2, POINTER_WIDTH)
@@ -45,23 +46,32 @@ class Output:
         return chances
 
 
+def _adapted(published: Weights, learned: Weights) -> Weights:
+    weights = published | {name: array.astype(np.float32) for name, array in learned.items()}
+    for names in ([f"{layer}.{name}" for name in group] for layer in LAYERS for group in LINEARS):
+        down = weights.pop(f"{names[0]}.down")
+        for name in names:
+            weights[f"{name}.weight"] = weights[f"{name}.weight"] + weights.pop(f"{name}.up") @ down
+    return weights
+
+
 class Network:
     def __init__(self, folder: Path | None) -> None:
-        encoder = load_encoder(folder)
-        self.encode = encoder.encode
-        self._inputs, self._borrowed = Inputs(encoder.tokenizer), encoder.model.read_bytes()
-        if hashlib.sha256(self._borrowed).hexdigest() != ENCODER_SHA256:
-            raise HaltError(f"{encoder.model} is not {MODEL} of huggingface.co/{REPOSITORY} at {REVISION}")
-        options = session_options()
-        options.add_external_initializers_from_files_in_memory([ENCODER_FILE], [self._borrowed], [len(self._borrowed)])
-        graph = (files(__package__) / "data" / FILE).read_bytes()
-        # The fused SkipLayerNormalization is far slower on a CPU than the two operators that it stands for.
-        self._session = onnxruntime.InferenceSession(graph, options, disabled_optimizers=["SkipLayerNormFusion"])
+        data, self._deberta = files(__package__) / "data", Deberta(folder)
+        self.encode = load_encoder(folder).encode
+        self._inputs = Inputs(self._deberta.tokenizer())
+        weights = _adapted(self._deberta.weights(), load((data / LEARNED).read_bytes()))
+        self._features = weights.pop("features")
+        self._transformer = Transformer(data / GRAPH, weights)
 
     def run(self, parts: Sequence[Part]) -> Output:
         shown = self._inputs.of(parts)
-        feed = {"ids": [shown.ids], "features": [shown.features], "positions": [range(len(shown.ids))]}
-        return Output(shown, self._session.run(None, {name: np.array(v) for name, v in feed.items()})[0][0])
+        scores = self._transformer.run(
+            words=np.array([list(map(self._deberta.word, shown.ids))]),
+            features=self._features[shown.features][None],
+            distances=distances(len(shown.ids))[None, None].repeat(ATTENTION_HEADS, axis=1),
+        )
+        return Output(shown, scores)
 
 
 @cache

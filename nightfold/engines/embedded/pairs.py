@@ -4,11 +4,11 @@ import re
 from collections.abc import Sequence
 
 from nightfold.engines.embedded.inputs import AFTER, BEFORE, MAIN, Part
-from nightfold.engines.embedded.passages import first_words
+from nightfold.engines.embedded.passages import first_words, last_words
 from nightfold.language.stems import content_stems
 from nightfold.model import USER, Observation
 
-STATEMENT_WORDS, REPLY_WORDS, PROJECT_WORDS = 56, 12, 32
+STATEMENT_WORDS, PROMPT_WORDS, REPLY_WORDS, PROJECT_WORDS = 48, 10, 12, 22
 DAY = re.compile(r" ?\[?(?:\b(?:on|in) )?(?:the week(?:end)? of )?\b\d{1,2} [A-Z][a-z]+ \d{4}\b\]?")
 _LABELS = {"procedure": "rule", "work": "did", "finding": "found", "measurement": "measure"}
 _STANDING = ("fact", "like", "dislike", "decision", "rule", "over")
@@ -29,25 +29,30 @@ def label_of(o: Observation) -> str:
     return next((label for label, marked in marks.items() if marked), o.stance or _LABELS.get(o.kind, o.kind))
 
 
-def _statement(segment: int, o: Observation) -> Part:
+def _words(o: Observation) -> str:
     """Without worked-out days: code compares those."""
-    text = DAY.sub("", o.text).replace("“", "").replace("”", "").removesuffix(".")
-    return Part(segment, label_of(o), first_words(text, STATEMENT_WORDS))
+    return first_words(DAY.sub("", o.text).replace("“", "").replace("”", "").removesuffix("."), STATEMENT_WORDS)
 
 
-def pair(earlier: Observation, later: Observation, reply: str = "") -> list[Part]:
-    """`reply` is the assistant's to the later one: "Marked as paid" shows what it was taken to mean."""
-    parts = [_statement(BEFORE, earlier), _statement(MAIN, later)]
-    return [*parts, Part(AFTER, "", first_words(reply, REPLY_WORDS))] if reply else parts
+def _in_one_talk(one: Observation, other: Observation) -> bool:
+    return one.day == other.day and one.sources[0].conversation == other.sources[0].conversation
 
 
-def project_pair(name: str, members: Sequence[Observation], later: Observation) -> list[Part]:
+def later_parts(later: Observation, prompt: str = "", reply: str = "") -> list[Part]:
+    """With the message before it and the assistant's reply: "Marked as paid" shows what it was taken to mean."""
+    before = [Part(AFTER, "after", last_words(prompt, PROMPT_WORDS))] if prompt else []
+    after = [Part(AFTER, "reply", first_words(reply, REPLY_WORDS))] if reply else []
+    return [*before, Part(MAIN, label_of(later), _words(later)), *after]
+
+
+def earlier_part(earlier: Observation, later: Observation) -> Part:
+    return Part(BEFORE, f"{'recent ' if _in_one_talk(earlier, later) else ''}{label_of(earlier)}", _words(earlier))
+
+
+def project_part(name: str, members: Sequence[Observation], later: Observation) -> Part:
     """A project is shown as what its statements name: those that share a word with the later one, then the newest."""
     stems, newest = content_stems(later.text), sorted(members, key=lambda o: o.time, reverse=True)
-    named = [text for o in newest for text in (o.about, o.subject) if text and text != USER]
+    named = [text for o in [*newest[-1:], *newest] for text in (o.about, o.subject) if text and text != USER]
     named.sort(key=lambda text: stems.isdisjoint(content_stems(text)))
-    under_way = any(
-        o.day == later.day and o.sources[0].conversation == later.sources[0].conversation for o in newest[:1]
-    )
     text = first_words(f"{name}: {', '.join(dict.fromkeys(named))}", PROJECT_WORDS)
-    return [Part(BEFORE, "current project" if under_way else "project", text), _statement(MAIN, later)]
+    return Part(BEFORE, "recent project" if newest and _in_one_talk(newest[0], later) else "project", text)

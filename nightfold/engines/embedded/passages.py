@@ -28,7 +28,7 @@ def first_words(text: str, count: int) -> str:
     return text[: found[-1].end()] if found else ""
 
 
-def _last_words(text: str, count: int) -> str:
+def last_words(text: str, count: int) -> str:
     text = text[-count * 40 :]
     found = list(WORD.finditer(text))[-count:]
     return text[found[0].start() :] if found else ""
@@ -36,7 +36,7 @@ def _last_words(text: str, count: int) -> str:
 
 def _both_ends(tag: str, text: str, head: int, tail: int, back: int) -> list[Part]:
     opening = first_words(text, head)
-    ending = _last_words(rest := text[len(opening) :].rstrip(), tail)
+    ending = last_words(rest := text[len(opening) :].rstrip(), tail)
     if ending == rest.lstrip(" "):
         return [Part(BEFORE, tag, text.rstrip(), back)]
     return [Part(BEFORE, tag, opening, back), Part(BEFORE, "…", ending, back)]
@@ -51,10 +51,12 @@ def _tag(message: Message, reading: Message) -> str:
 def _conversation(message: Message, earlier: Sequence[Message]) -> list[Part]:
     short = len(message.text.split(maxsplit=SHORT_WORDS)) <= SHORT_WORDS
     leans = message.role != "assistant" and (short or _LEANS.search(first_words(message.text, 12)))
-    sizes = [(16, 20), (12, 12)] if leans else [(6, 10)]
+    sizes = [(14, 18), (16, 10)] if leans else [(8, 10)]
     parts: list[Part] = []
     for back, (other, size) in enumerate(zip(reversed(earlier), sizes, strict=False), 1):
-        parts[:0] = _both_ends(_tag(other, message), other.text, *size, back)
+        tag = _tag(other, message)
+        # A friend's name is shown, since "he" may mean them.
+        parts[:0] = _both_ends(tag, f"{other.speaker}: {other.text}" if tag == "friend" and other.speaker else other.text, *size, back)
     return parts
 
 
@@ -84,4 +86,4 @@ def passages(message: Message, earlier: Sequence[Message]) -> Iterator[Passage]:
         before, after = ("", "") if wrapped else (text[:start].strip(), text[end:].strip())
         parts = [*(_both_ends("above", before, 24, 16, 0) if before else _conversation(message, earlier)), main]
         if main.text:
-            yield Passage(start, main.text, [*parts, Part(AFTER, "", _last_words(after, 14))] if after else parts)
+            yield Passage(start, main.text, [*parts, Part(AFTER, "", last_words(after, 14))] if after else parts)
