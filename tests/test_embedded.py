@@ -1,7 +1,6 @@
 """The embedded engine, on one example of each kind of fault that it has had."""
 
 import re
-import shutil
 from datetime import UTC, date, datetime
 from pathlib import Path
 
@@ -11,6 +10,7 @@ from nightfold import Memory
 from nightfold.admin.status import status
 from nightfold.encoder import MODEL, TOKENIZER, locate
 from nightfold.engines import load_engine
+from nightfold.engines.embedded import deberta
 from nightfold.engines.embedded.engine import describe
 from nightfold.engines.embedded.network import load_network
 from nightfold.errors import HaltError
@@ -166,11 +166,18 @@ def test_other_languages_are_counted_and_stay_searchable(hear, home):
 
 
 def test_the_encoder_can_come_from_a_folder_and_a_wrong_one_is_named(tmp_path):
-    with pytest.raises(HaltError, match=r"has no onnx/model_quantized\.onnx"):
+    with pytest.raises(HaltError, match=r"reader has no model\.safetensors"):
         load_network(tmp_path)
+    (reader := tmp_path / deberta.SUBFOLDER).mkdir()
+    (reader / deberta.WEIGHTS).write_text("<html>")
+    with pytest.raises(HaltError, match=r"is not model\.safetensors of huggingface"):
+        load_network(tmp_path)
+    (reader / deberta.WEIGHTS).unlink()
+    for name in (deberta.WEIGHTS, deberta.TOKENIZER):
+        (reader / name).symlink_to(locate(name, None, deberta.REPOSITORY, deberta.REVISION))
     (tmp_path / "onnx").mkdir()
     for name in (MODEL, TOKENIZER):
-        shutil.copy(locate(name, None), tmp_path / name)
+        (tmp_path / name).symlink_to(locate(name, None))
     assert describe("I live in Graz.", datetime.now(UTC), Settings(encoder=tmp_path)).topic == "city"
 
 

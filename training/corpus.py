@@ -17,7 +17,7 @@ from examples import Lesson, message_lessons
 from nightfold.engines.embedded.inputs import Inputs
 
 HERE = Path(__file__).resolve().parent
-HELD_OUT = 10  # one life or conversation in so many, when some are held out
+HELD_OUT = 30  # one life or conversation in so many is kept out, and each round is scored on those
 MOST_PASSAGES = 2  # of one message in one round
 T = TypeVar("T")
 
@@ -32,22 +32,20 @@ def _is_rare(claim: Marked) -> bool:
     return bool(borrows or claim.opens or claim.label in ("forget", "keep"))
 
 
-def _split(items: list[T], hold_out: bool) -> tuple[list[T], list[T]]:
-    if not hold_out:
-        return items, []
+def _split(items: list[T]) -> tuple[list[T], list[T]]:
     return [item for n, item in enumerate(items) if n % HELD_OUT], items[::HELD_OUT]
 
 
 class Corpus:
-    def __init__(self, data: Path, hold_out: bool) -> None:
+    def __init__(self, data: Path) -> None:
         self.chance, faults = random.Random(0), list[str]()
         found = [item for path in sorted(HERE.glob("text/*/*.txt")) for item in markup.read(path, faults)]
         if faults:
             raise SystemExit("\n".join(faults))
         self.lines = [item for item in found if isinstance(item, Example)]
         self.pairs = [item for item in found if isinstance(item, Pair)]
-        lives, unseen_lives = _split([item for item in found if isinstance(item, Life)], hold_out)
-        chats, unseen_chats = _split(list(public.read(data / "unlabelled")), hold_out)
+        lives, unseen_lives = _split([item for item in found if isinstance(item, Life)])
+        chats, unseen_chats = _split(list(public.read(data / "unlabelled")))
         self.talk, self.real = _messages(lives), [example for chat in chats for example in chat]
         self.said = [said for life in lives for said in replay(life)]
         self.unseen = [*_messages(unseen_lives), *(example for chat in unseen_chats for example in chat)]

@@ -131,15 +131,12 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path, help="the folder with memora/ and unlabelled/; see README.md")
     parser.add_argument("--rounds", type=int, default=ROUNDS)
-    parser.add_argument(
-        "--hold-out", action="store_true", help="keep a tenth of the conversations out, and score on it"
-    )
     parser.add_argument("--out", type=Path, default=WEIGHTS)
     args = parser.parse_args()
     args.out.mkdir(exist_ok=True)
     torch.manual_seed(0)
     torch.set_num_threads(1)
-    encoder, corpus = Deberta(None), Corpus(args.data, args.hold_out)
+    encoder, corpus = Deberta(None), Corpus(args.data)
     inputs, network = Inputs(encoder.tokenizer()), Network(encoder)
     unseen = corpus.lessons(inputs, corpus.unseen, corpus.unseen_said)
     for line in fit(network, partial(corpus.round, inputs), args.rounds):

@@ -28,16 +28,16 @@ def _lines(story: dict[str, Any], monday: date) -> Iterator[Line]:
 
 def prepare(path: Path) -> Home:
     """Imports the fortnight through the inbox, and leaves it pending."""
-    path = path.expanduser()
+    path, story = path.expanduser(), tomllib.loads(bundled("demo.toml"))
     if (path / _MARK).is_file():
-        if {user.id for user in Home(path).users()} - {"ada", "ravi"}:
+        if {user.id for user in Home(path).users()} - story["users"].keys():
             raise InputError(
                 f"{path} now holds other users too, so it is not replaced; name another folder with --home"
             )
         shutil.rmtree(path)
     elif path.exists() and any(path.iterdir()):
         raise InputError(f"{path} is not empty, and the demo needs a home of its own; name a new folder with --home")
-    home, story = Home(path), tomllib.loads(bundled("demo.toml"))
+    home = Home(path)
     home.create()
     (path / _MARK).touch()
     for user, settings in story["users"].items():

@@ -19,6 +19,10 @@ def _heading(text: str) -> None:
     say(f"\n── {text} ".ljust(100, "─"), bold=True)
 
 
+def _show(page: Path) -> None:
+    say(page.read_text(encoding="utf-8").rpartition("---\n")[2].strip())
+
+
 @click.command()
 @click.option(
     "--home",
@@ -31,7 +35,7 @@ def demo(ctx: click.Context, path: Path | None) -> None:
     """Consolidate a bundled, model-written fortnight in a home of its own, and show the result."""
     os.environ["NIGHTFOLD_ENGINE"] = "embedded"  # a demo never spends money
     admin = Admin.demo(path or ctx.obj or DEFAULT)
-    say("Consolidating a fortnight of two users' conversations. The first run downloads a 23 MB encoder.")
+    say("Consolidating a fortnight of three users' conversations. The first run downloads 410 MB of models.")
     if problems := consolidate_with_dagster(admin).problems:
         raise NightfoldError(problems[0])
     memory = admin.memory("ada")
@@ -44,7 +48,10 @@ def demo(ctx: click.Context, path: Path | None) -> None:
     for patch in memory.diff(moved.path):
         say(patch.diff.strip())
     _heading("PROFILE.md")
-    say((memory.path / "PROFILE.md").read_text(encoding="utf-8").rpartition("---\n")[2].strip())
+    _show(memory.path / "PROFILE.md")
+    for page in sorted(admin.memory("noor").path.glob("workstreams/*/*bathroom*.md")):
+        _heading(f"Noor texts as people do, and has a project: workstreams/{page.parent.name}/{page.name}")
+        _show(page)
     for query in ("Italian noodles I enjoy", "where does my gf work"):
         _heading(f'nightfold search ada "{query}"')
         ctx.invoke(queries.search, user="ada", query=query, limit=1, admin=admin)
