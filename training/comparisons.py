@@ -7,6 +7,7 @@ from datetime import UTC, datetime, time, timedelta
 from itertools import zip_longest
 
 from markup import RETIRING, Example, Life, Marked, Pair
+from msgspec.structs import replace
 
 from examples import Lesson, as_message
 from nightfold.encoder import UNIT, load_encoder
@@ -14,6 +15,7 @@ from nightfold.engines.embedded.claims import observations
 from nightfold.engines.embedded.inputs import Inputs, Part
 from nightfold.engines.embedded.pairs import BEARS_ON, earlier_part, label_of, later_parts, project_part
 from nightfold.engines.embedded.wording import Claim
+from nightfold.language.sentences import sentences
 from nightfold.language.stems import content_stems
 from nightfold.language.vocabulary import topic_of
 from nightfold.model import Message, Observation
@@ -44,6 +46,7 @@ def _observed(marked: Marked, example: Example, message: Message, view: str) -> 
     start, referents = marked.span[0], {part: words for part, words in marked.referents.items() if seen(words)}
     named = {part: referents.get(part) or example.text[slice(*span)] for part, span in marked.parts.items()}
     meant = [*marked.vague, *((marked.parts[part], words) for part, words in referents.items())]
+    asked = [text for other in (example.before or [])[-1:] for text in sentences(other.text) if text.endswith("?")]
     claim = Claim(
         start,
         example.text[slice(*marked.span)],
@@ -52,6 +55,7 @@ def _observed(marked: Marked, example: Example, message: Message, view: str) -> 
         named["about"],
         glosses=tuple((span[1] - start, words) for span, words in meant if seen(words)),
         regarding=marked.regarding if seen(marked.regarding) else "",
+        question=asked[-1] if asked and marked.answer else "",
         person=named.get("person") or named.get("org", ""),
         relation=named.get("relation", ""),
         pasted=any(first <= start < last for first, last in example.pasted),
@@ -129,6 +133,8 @@ def life_lessons(inputs: Inputs, said: Said, chance: random.Random) -> Iterator[
     rivals = [(other, set[str]()) for n, other in enumerate(said.rivals) if chance.random() < share / (n + 2)]
     for other, links in [*said.linked, *rivals]:
         earlier, verdicts = worded(other), ["ends" if link == "forgets" else link for link in links - {"amends"}]
+        if (project := other.marked.project) and content_stems(project).isdisjoint(content_stems(earlier.text)):
+            earlier = replace(earlier, text=f"{earlier.text} [{project}]") if chance.random() < 0.7 else earlier
         supplies = "detail" if "amends" in links else "name" if _supplies(earlier, later, said.marked) else "nothing"
         shown.append((earlier_part(earlier, later), {"verdict": verdicts or ["unrelated"], "supplies": [supplies]}))
     for name, members in said.projects.items():
