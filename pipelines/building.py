@@ -22,9 +22,7 @@ from nightfold.sensors.status import status_sensor
 from nightfold.sensors.work import pending_sensor
 from nightfold.storage.home import Home
 
-__all__ = ["LogSource", "Source", "nightfold_definitions"]
-
-Source = LogSource  # for code locations that import it by this name
+__all__ = ["LogSource", "nightfold_definitions"]
 
 
 def nightfold_definitions(

@@ -5,15 +5,14 @@ import tomllib
 from functools import cache, lru_cache
 from importlib.metadata import distribution
 from itertools import pairwise
-from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
 from safetensors.numpy import load_file
+from tokenizers import CompiledTokenizer, Tokenizer
 
 from nightfold.language.phrases import UNSPACED, words
 from nightfold.language.vocabulary import STOP_WORDS, bundled
-from nightfold.query.search.byte_pairs import BytePairs
 
 WIDTH = 256
 MAX_TERM_CHARS = 40
@@ -37,11 +36,13 @@ def terms(text: str) -> list[str]:
 
 
 @cache
-def _wordllama() -> tuple[BytePairs, NDArray[np.float16]]:
+def _wordllama() -> tuple[CompiledTokenizer, NDArray[np.float16]]:
     """Read from the wheel's files: the package's own loader needs an older tokenizers."""
     locate = distribution("wordllama").locate_file
-    tokenizer = BytePairs(Path(str(locate("wordllama/tokenizers/l2_supercat_tokenizer_config.json"))))
-    return tokenizer, load_file(str(locate("wordllama/weights/l2_supercat_256.safetensors")))["embedding.weight"]
+    tokenizer = Tokenizer.from_file(str(locate("wordllama/tokenizers/l2_supercat_tokenizer_config.json")))
+    return tokenizer.compile(), load_file(str(locate("wordllama/weights/l2_supercat_256.safetensors")))[
+        "embedding.weight"
+    ]
 
 
 @lru_cache(maxsize=1 << 14)
@@ -49,7 +50,7 @@ def _vector(term: str) -> Floats:
     if not (term.isascii() and term.isalpha()):
         return np.zeros(WIDTH, np.float32)  # numbers and other scripts all look alike to this model
     tokenizer, weights = _wordllama()
-    total: Floats = weights[tokenizer.ids(term)].sum(axis=0, dtype=np.float32)
+    total: Floats = weights[tokenizer.encode(term, add_special_tokens=False).ids].sum(axis=0, dtype=np.float32)
     return total
 
 
