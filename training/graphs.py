@@ -108,7 +108,11 @@ def write_reader(path: Path) -> None:
         x = graph.rest_of_layer(layer, x, graph.node("MultiHeadAttention", query, key, value, "", "", bias, **settings))
     hidden = graph.node("Gelu", graph.linear("hidden", x, outputs=2 * WIDTH))
     shape = [1, deberta.ATTENTION_HEADS, "tokens", "tokens"]
-    inputs = [_vectors("words"), _vectors("features"), helper.make_tensor_value_info("distances", TensorProto.INT64, shape)]
+    inputs = [
+        _vectors("words"),
+        _vectors("features"),
+        helper.make_tensor_value_info("distances", TensorProto.INT64, shape),
+    ]
     graph.save(path, inputs, graph.linear("heads", hidden, 2 * WIDTH, OUTPUTS))
 
 

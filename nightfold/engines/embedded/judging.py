@@ -137,7 +137,9 @@ def _needed(earlier: Observation, later: Observation, near: bool) -> float:
     return MIN_CHANGE if near else MIN_DISTANT_CHANGE
 
 
-def judge(network: Network, earlier: Observation, later: Observation, reply: str, chances: dict[str, float]) -> Judgement:
+def judge(
+    network: Network, earlier: Observation, later: Observation, reply: str, chances: dict[str, float]
+) -> Judgement:
     """`chances` are the network's, for each verdict."""
     if later.kind != "forget" and (plain := _plain(earlier, later)):
         return Judgement(plain)
@@ -155,6 +157,4 @@ def judge(network: Network, earlier: Observation, later: Observation, reply: str
     if changed >= _needed(earlier, later, near):
         return Judgement(_change(earlier, later, max(_CHANGES, key=chances.__getitem__)), changed)
     lasting = earlier.kind in ("fact", "decision") and not earlier.expires
-    return Judgement(
-        "doubts" if lasting and near and changed + chances["doubts"] >= MIN_DOUBT else None, changed
-    )
+    return Judgement("doubts" if lasting and near and changed + chances["doubts"] >= MIN_DOUBT else None, changed)

@@ -56,7 +56,9 @@ def _conversation(message: Message, earlier: Sequence[Message]) -> list[Part]:
     for back, (other, size) in enumerate(zip(reversed(earlier), sizes, strict=False), 1):
         tag = _tag(other, message)
         # A friend's name is shown, since "he" may mean them.
-        parts[:0] = _both_ends(tag, f"{other.speaker}: {other.text}" if tag == "friend" and other.speaker else other.text, *size, back)
+        parts[:0] = _both_ends(
+            tag, f"{other.speaker}: {other.text}" if tag == "friend" and other.speaker else other.text, *size, back
+        )
     return parts
 
 
