@@ -95,14 +95,14 @@ class Network(nn.Module):
         ]
 
     def learned(self) -> dict[str, Tensor]:
-        """Named as the engine's graph names them."""
+        """Views of the parameters, named as the engine's graph names them."""
         named = [
             ("features", self.features),
             *self.hidden.named_parameters("hidden"),
             *self.heads.named_parameters("heads"),
             *(pair for module in self.modules() if isinstance(module, Adapted | Norm) for pair in module.learned()),
         ]
-        return {name: tensor.detach().half() for name, tensor in named}
+        return {name: tensor.detach() for name, tensor in named}
 
     def forward(self, ids: Tensor, features: Tensor) -> Tensor:
         batch, length = ids.shape

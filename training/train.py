@@ -12,7 +12,7 @@ from pathlib import Path
 import torch
 from corpus import Corpus
 from network import Network
-from safetensors.torch import save_file
+from safetensors.torch import load_file, save_file
 from screening import train_screen
 from torch import Tensor
 
@@ -100,7 +100,7 @@ def _gradients(network: Network, batch: list[Lesson]) -> tuple[float, Sequence[T
     return error.item(), torch.autograd.grad(error, list(network.parameters()))
 
 
-def fit(network: Network, draw: Callable[[], list[Lesson]], rounds: int) -> Iterator[str]:
+def fit(network: Network, draw: Callable[[], list[Lesson]], rounds: int, done: int) -> Iterator[str]:
     """Yields a line after each round. A step learns from two batches, which two threads work out side by side."""
     adapters, heads, others = network.groups()
     optimisers = [
@@ -112,6 +112,8 @@ def fit(network: Network, draw: Callable[[], list[Lesson]], rounds: int) -> Iter
     with ThreadPoolExecutor(THREADS) as pool:
         for number in range(rounds):
             drawn, total = batches(draw(), chance), 0.0
+            if number < done:
+                continue
             steps = list(zip(drawn[::2], drawn[1::2], strict=False))
             for n, step in enumerate(steps):
                 (error, first), (_, second) = pool.map(partial(_gradients, network), step)
@@ -119,7 +121,7 @@ def fit(network: Network, draw: Callable[[], list[Lesson]], rounds: int) -> Iter
                     parameter.grad = one + other
                 torch.nn.utils.clip_grad_norm_(network.parameters(), 2.0)
                 decay = min(1.0, (1 - (number + n / len(steps)) / rounds) / 0.8)
-                warmth = 1.0 if number else min(1.0, (n + 1) / WARM_UP_STEPS)
+                warmth = 1.0 if number > done else min(1.0, (n + 1) / WARM_UP_STEPS)
                 for optimiser in optimisers:
                     optimiser.param_groups[0]["lr"] = optimiser.defaults["lr"] * decay * warmth
                     optimiser.step()
@@ -132,6 +134,7 @@ def main() -> None:
     parser.add_argument("data", type=Path, help="the folder with memora/ and unlabelled/; see README.md")
     parser.add_argument("--rounds", type=int, default=ROUNDS)
     parser.add_argument("--out", type=Path, default=WEIGHTS)
+    parser.add_argument("--resume", type=int, default=0, metavar="ROUND", help="go on from the weights of this round")
     args = parser.parse_args()
     args.out.mkdir(exist_ok=True)
     torch.manual_seed(0)
@@ -139,8 +142,12 @@ def main() -> None:
     encoder, corpus = Deberta(None), Corpus(args.data)
     inputs, network = Inputs(encoder.tokenizer()), Network(encoder)
     unseen = corpus.lessons(inputs, corpus.unseen, corpus.unseen_said)
-    for line in fit(network, partial(corpus.round, inputs), args.rounds):
-        save_file(network.learned(), args.out / LEARNED)
+    if args.resume:
+        saved = load_file(args.out / LEARNED)
+        for name, tensor in network.learned().items():
+            tensor.copy_(saved[name])
+    for line in fit(network, partial(corpus.round, inputs), args.rounds, args.resume):
+        save_file({name: tensor.half() for name, tensor in network.learned().items()}, args.out / LEARNED)
         print(line, report(network, unseen), flush=True)
     train_screen([*corpus.lines, *corpus.talk], [*corpus.real, *corpus.memora_claims, *corpus.memora_blanks], args.out)
 
