@@ -9,7 +9,7 @@ from nightfold.admin.status import lag_hours
 from nightfold.assets.holdups import describe, describe_unreadable, users_table
 from nightfold.consolidate.scope import backlog
 from nightfold.ingest import inbox
-from nightfold.ingest.sources.reading import source_failure
+from nightfold.ingest.sources.incremental import source_failure
 from nightfold.pipelines.deployment import Deployment
 from nightfold.storage.home import Home
 from nightfold.storage.pending import Failure

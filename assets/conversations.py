@@ -9,16 +9,16 @@ import dagster as dg
 from nightfold.assets import checks
 from nightfold.assets.figures import report_days
 from nightfold.assets.holdups import unreadable_failure
-from nightfold.consolidate.run import NIGHTLY_SWEEP, mark_hand_edits
+from nightfold.consolidate.run import MOST_FILES_NIGHTLY, mark_hand_edits
 from nightfold.ingest import inbox
-from nightfold.ingest.sources.reading import SourceFailure, import_followed, source_failure
+from nightfold.ingest.sources.incremental import SourceFailure, import_followed, source_failure
 from nightfold.ingest.sources.source import LogSource
 from nightfold.pipelines.deployment import Deployment
 from nightfold.pipelines.requests import IMPORTED, NIGHTLY, UNATTENDED, scope_of
 from nightfold.resources import HomeResource, LedgerResource, working_on
 from nightfold.storage.home import Home
 
-ZONES = timedelta(1)  # a user's day can begin or end on the source's day before or after
+ZONE_MARGIN = timedelta(1)  # a user's day can begin or end on the source's day before or after
 
 
 def conversations_asset(deployment: Deployment) -> dg.AssetsDefinition:
@@ -45,7 +45,7 @@ def conversations_asset(deployment: Deployment) -> dg.AssetsDefinition:
         home, run, failure = nightfold_home.open(), context.run, None
         with working_on(home, run.run_id):
             if NIGHTLY in run.tags:
-                mark_hand_edits(home, sweep=NIGHTLY_SWEEP)
+                mark_hand_edits(home, most_files=MOST_FILES_NIGHTLY)
             # The sensors and the command import for themselves, so a source that is down holds up none of their runs.
             if not {UNATTENDED, IMPORTED} & run.tags.keys():
                 failure = _import(context, home, deployment.source)
@@ -62,6 +62,6 @@ def _import(context: dg.AssetExecutionContext, home: Home, source: LogSource | N
     context.log.info(f"{summary.messages} messages came from {summary.files} inbox files")
     if not source:
         return None
-    report = import_followed(home, source, scope.first - ZONES, scope.last + ZONES)
+    report = import_followed(home, source, scope.first - ZONE_MARGIN, scope.last + ZONE_MARGIN)
     context.log.info(f"{report.new + report.edited} of {report.messages} rows read from {source.name} are new")
     return source_failure(home) if report.failed else None

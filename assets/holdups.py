@@ -12,7 +12,7 @@ from nightfold.storage.home import Home
 from nightfold.storage.pending import Failure
 
 REPEATED = "reported_before"  # in a failure's metadata: the webhook has been told of it
-NAMED, LISTED = 3, 20  # in a sentence, and in a table
+MOST_IN_SENTENCE, MOST_IN_TABLE = 3, 20
 _CAUSES = {
     "EditError": "their repo is gone, is on another branch, or does not match their store",
     "AnswerError": "the model refused, or gave no usable answer",
@@ -39,8 +39,8 @@ def _until(failure: Failure) -> str:
 
 
 def _some(sentences: Sequence[str]) -> str:
-    more = [f"And {len(sentences) - NAMED} more."] if len(sentences) > NAMED else []
-    return " ".join([*sentences[:NAMED], *more])
+    more = [f"And {len(sentences) - MOST_IN_SENTENCE} more."] if len(sentences) > MOST_IN_SENTENCE else []
+    return " ".join([*sentences[:MOST_IN_SENTENCE], *more])
 
 
 def describe(failures: Mapping[str, Failure]) -> str:
@@ -59,7 +59,7 @@ def _table(columns: Sequence[str], rows: Sequence[Sequence[str]]) -> dg.TableMet
 def users_table(home: Home, failures: Mapping[str, Failure]) -> dg.TableMetadataValue:
     rows = [
         [key, _span(home.pending.days_of(key)), _cause(failure), _until(failure), f"nightfold run --user {key}"]
-        for key, failure in list(failures.items())[:LISTED]
+        for key, failure in list(failures.items())[:MOST_IN_TABLE]
     ]
     return _table(["user key", "days", "cause", "waits until", "retry"], rows)
 

@@ -13,7 +13,7 @@ from nightfold.assets.users import fold_users, plan_commits, total_of
 from nightfold.consolidate.run import RunReport
 from nightfold.consolidate.scope import Scope
 from nightfold.ingest import inbox
-from nightfold.ingest.sources.reading import import_followed, source_failure
+from nightfold.ingest.sources.incremental import import_followed, source_failure
 from nightfold.ingest.sources.source import LogSource
 from nightfold.pipelines.deployment import ASSETS, Deployment
 from nightfold.pipelines.requests import MOST_PARTITIONS, NIGHTLY, UNATTENDED, execution_for, range_tags, scope_of

@@ -163,7 +163,7 @@ def test_a_record_past_the_limit_is_refused(cli, tmp_path, monkeypatch, shape):
 
 def test_interleaved_users_are_held_within_bounds_and_stored_in_few_transactions(cli, home, tmp_path, monkeypatch):
     flushed, flush = [], Intake.flush
-    monkeypatch.setattr(ingest, "HELD", 30_000)
+    monkeypatch.setattr(ingest, "MAX_HELD_BYTES", 30_000)
     monkeypatch.setattr(Intake, "flush", lambda self: (flushed.append(len(self.held)), flush(self))[1])
     imported(cli, write(tmp_path / "log", *(native("ok", user=f"u{n % 10}") for n in range(1000))))
     assert all(len(texts(home, f"u{n}")) == 100 for n in range(10))

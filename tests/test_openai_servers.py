@@ -12,7 +12,7 @@ from orchestration import launch, tick
 
 from nightfold.engines.openai import client
 from nightfold.engines.openai.client import Client, TooLongError
-from nightfold.engines.openai.guards import particulars, terms
+from nightfold.engines.openai.guards import names_and_numbers, terms
 from nightfold.errors import AnswerError, HaltError
 from nightfold.settings import MODEL, Price, Settings
 
@@ -279,7 +279,7 @@ def test_a_spent_budget_halts(ask, server, reply):
 )
 def test_a_name_that_opens_a_sentence_must_have_been_said(text, invented):
     def passes(said):
-        return all(need & terms(said) for need in particulars(text))
+        return all(need & terms(said) for need in names_and_numbers(text))
 
     assert passes("my sister ingrid is on nights at the hospital") == (not invented)
     assert passes(f"ingrid and {invented} krankenschwester")
@@ -287,5 +287,5 @@ def test_a_name_that_opens_a_sentence_must_have_been_said(text, invented):
 
 def test_a_number_that_was_spoken_vouches_for_its_digits():
     said = terms("they want sixty three thousand by the twentieth, five grand up front")
-    assert all(need & said for need in particulars("They want 63,000 by the 20th, and 5,000 first."))
-    assert not all(need & said for need in particulars("They want 36,000."))
+    assert all(need & said for need in names_and_numbers("They want 63,000 by the 20th, and 5,000 first."))
+    assert not all(need & said for need in names_and_numbers("They want 36,000."))

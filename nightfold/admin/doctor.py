@@ -32,7 +32,7 @@ class Finding:
 
 def examine(home: Home, user: User | None = None, *, rewrite: bool = False) -> Iterator[Finding]:
     """`rewrite` allows a missing or damaged repo to be written again from the store, with new commit ids."""
-    home.empty_bin()
+    home.delete_erased()
     ledger, users = Ledger(home), [user] if user else list(home.users())
     for file in ledger.set_aside_damaged():
         yield Finding(None, f"a ledger file was damaged and is now {file}; its timings and costs are not counted", True)

@@ -141,7 +141,7 @@ def _rebuild(writer: Writer, scratch: Index, engine: Engine, preview: bool) -> R
 
     writer.commit_statements()
     gone = dict.fromkeys(set(index.paths()) - step.commit.files.keys())
-    parent = Repo(user.repo).standing().head if index.head else None
+    parent = Repo(user.repo).status().head if index.head else None
     (head,) = ids = checkout.stage(user, parent, [replace(step.commit, files={**gone, **step.commit.files})])
     with store.transaction():
         corrected = _pin(store, index)  # while the engine worked

@@ -10,7 +10,7 @@ from nightfold.consolidate.run import consolidate, mark_hand_edits
 from nightfold.consolidate.scope import Scope, Work
 from nightfold.engines import load_engine
 from nightfold.ingest import inbox
-from nightfold.ingest.sources.reading import import_followed
+from nightfold.ingest.sources.incremental import import_followed
 from nightfold.ingest.sources.source import LogSource
 from nightfold.model import Progress
 from nightfold.storage.home import Home

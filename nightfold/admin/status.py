@@ -7,7 +7,7 @@ from datetime import UTC, date, datetime, timedelta
 
 from nightfold.consolidate.scope import backlog
 from nightfold.ingest import inbox
-from nightfold.ingest.sources.reading import source_failure
+from nightfold.ingest.sources.incremental import source_failure
 from nightfold.model import FORGOTTEN
 from nightfold.query.view import View
 from nightfold.storage.home import Home, User

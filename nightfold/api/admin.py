@@ -147,7 +147,7 @@ class Admin:
         from nightfold.ingest.formats.items import Answers
         from nightfold.ingest.formats.native import check_mapping
         from nightfold.ingest.importer import Report, import_path
-        from nightfold.ingest.sources.reading import import_source, import_stream
+        from nightfold.ingest.sources.incremental import import_source, import_stream
         from nightfold.ingest.sources.source import LogSource
         from nightfold.settings import checked_zone
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from nightfold.consolidate.writer import Writer, open_writer
 from nightfold.edit import statements
-from nightfold.edit.reading import reading_of
+from nightfold.edit.fields import fields_from_text
 from nightfold.errors import InputError
 from nightfold.model import Fact, Observation
 from nightfold.query.view import View
@@ -56,7 +56,7 @@ def _state_correction(writer: Writer, fact_id: str, text: str | None) -> str | N
         return None
     fact = _view(writer).fact(name)
     first = index.observations([fact.id])[0]
-    stated = statements.correct(store, fact, first, text, **reading_of(writer.user, store, text, fact))
+    stated = statements.correct(store, fact, first, text, **fields_from_text(writer.user, store, text, fact))
     return stated.id if fact.status == "current" else fact.id
 
 

@@ -14,7 +14,7 @@ from nightfold.language.tokens import count_tokens
 from nightfold.model import USER, Fact, Hit, Message, Source, State
 from nightfold.query.context import BUDGET, RELEVANT, compose
 from nightfold.query.notes import Change, Match, NoteReader, Patch
-from nightfold.query.provenance import Provenance, explain
+from nightfold.query.provenance import Provenance, provenance_of
 from nightfold.query.todos import Todo, todos
 from nightfold.query.view import Reader
 from nightfold.storage.home import Home
@@ -201,7 +201,7 @@ class Memory:
     def why(self, fact_id: str) -> Provenance:
         """A fact's messages, the verdicts on them, and the commits and runs that recorded them."""
         with self.reader.view() as view:
-            return explain(self.user, view, fact_id)
+            return provenance_of(self.user, view, fact_id)
 
     def search(
         self,

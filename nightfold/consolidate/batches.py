@@ -12,7 +12,7 @@ from nightfold.errors import NightfoldError
 from nightfold.storage.home import Home, User
 from nightfold.storage.spending import HOME, Spending
 
-DOUBT = 2  # a day may cost this many times its estimate
+COST_MARGIN = 2  # a day may cost this many times its estimate
 
 
 def estimates(home: Home, work: Work) -> dict[str, dict[date, Estimate]]:
@@ -27,7 +27,7 @@ def estimates(home: Home, work: Work) -> dict[str, dict[date, Estimate]]:
 def batches(home: Home, work: Work) -> Iterator[dict[str, date]]:
     """Users, the most recently active first, each with the first day to take. Run one before asking for the next.
 
-    Work that surely fits the caps is one instalment.
+    Work that surely fits the caps is one batch.
     """
     if not home.settings.paid:
         yield dict.fromkeys(sorted(work, key=lambda key: work[key][-1:], reverse=True), date.min)
@@ -50,7 +50,7 @@ def _affordable(home: Home, left: dict[str, dict[date, Estimate]]) -> dict[str, 
     firsts = {}
     for day, key in sorted(((day, key) for key, days in left.items() for day in days), reverse=True):
         estimate = left[key][day]
-        cost = DOUBT * (estimate.cost + estimate.reasoning_cost)
+        cost = COST_MARGIN * (estimate.cost + estimate.reasoning_cost)
         if room[key] < cost + estimate.held:
             room[key] = -1  # nor may the user's older days go before this one
         elif room[HOME] < cost + estimate.held:

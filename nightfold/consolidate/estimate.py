@@ -16,10 +16,10 @@ from nightfold.storage.ledger import Ledger
 from nightfold.storage.store import Store
 
 # What is to be observed is known. The rest follows from the claims, which grow with the root of what people wrote.
-CLAIMS = 0.15  # for the root of a request's characters
+CLAIMS_PER_ROOT_CHAR = 0.15
 # Tokens sent and received.
 TITLE, CLAIM, RECONCILED, KNOWN_FACT = (0, 14), (0, 24), (26, 6), (18, 0)
-THOUGHT = 500  # tokens a call: a guess, for a model that reasons and is not yet known
+REASONING_TOKENS = 500  # for each call: a guess, for a model that reasons and is not yet known
 MIN_CALLS = 20  # calls in the ledger from which the model's own length of answer is used
 
 
@@ -91,7 +91,7 @@ class Estimator:
         asked = [talks for batch in requests if (talks := [talk for talk in batch if talk.shown])]
         prompts = [prompt_for(talks) for talks in asked]
         said = [[line for talk in talks for line in talk.shown if line.message.role != "assistant"] for talks in asked]
-        claims = sum(CLAIMS * sqrt(sum(len(line.text) for line in lines)) for lines in said)
+        claims = sum(CLAIMS_PER_ROOT_CHAR * sqrt(sum(len(line.text) for line in lines)) for lines in said)
         reconcilings = min(1, claims)
         parts = [
             (sum(map(len, asked)), TITLE),
@@ -102,7 +102,7 @@ class Estimator:
         sent, received = (sum(count * tokens[side] for count, tokens in parts) for side in (0, 1))
         sent += sum(map(_tokens, prompts)) + reconcilings * _tokens(Prompt("reconcile", ""))
         calls, price = len(prompts) + reconcilings, self.settings.price
-        thought = calls * THOUGHT if self.settings.effort else 0
+        thought = calls * REASONING_TOKENS if self.settings.effort else 0
         if calls and self._verbosity is not None:
             received, thought = sent * self._verbosity, 0
         held = max((price.of(*prompt.most_tokens) for prompt in prompts), default=0)

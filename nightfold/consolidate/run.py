@@ -25,7 +25,7 @@ from nightfold.storage.home import Home, User
 from nightfold.storage.space import DISK_FULL, is_disk_full
 from nightfold.storage.store import latest_day
 
-SWEEP, NIGHTLY_SWEEP = 20_000, 20_000_000  # files looked at for hand edits
+MOST_FILES, MOST_FILES_NIGHTLY = 20_000, 20_000_000  # files looked at for hand edits
 
 
 @dataclass
@@ -53,9 +53,9 @@ class RunReport:
 Task = Callable[[User, Scope, Outbox, RunReport], None]
 
 
-def mark_hand_edits(home: Home, keys: Sequence[str] | None = None, *, sweep: int = SWEEP) -> None:
+def mark_hand_edits(home: Home, keys: Sequence[str] | None = None, *, most_files: int = MOST_FILES) -> None:
     """Makes users whose repos were touched pending. In a large home each run looks at another share of them."""
-    home.empty_bin()
+    home.delete_erased()
     names, looked = list(keys or home.keys()), 0
     start = random.randrange(len(names) or 1)
     for key in names[start:] + names[:start]:
@@ -68,7 +68,7 @@ def mark_hand_edits(home: Home, keys: Sequence[str] | None = None, *, sweep: int
                 store.transaction(),
             ):
                 store.wait([store.now().date()])
-        if (looked := looked + count) > sweep:
+        if (looked := looked + count) > most_files:
             break
 
 
@@ -92,7 +92,7 @@ def consolidate(
             writer.consolidate(engine, scope.first, scope.last, today, without=unread if tried else ())
             refresh_cache(user, writer.store)
             if not tried:
-                home.pending.recover(user.key)
+                home.pending.clear_failure(user.key)
 
     return _for_each_user(home, engine, batches(home, work), Scope(first, last), commit, run)
 

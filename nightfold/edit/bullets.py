@@ -9,7 +9,7 @@ from pathlib import PurePosixPath
 from typing import Any
 
 from nightfold.edit import statements
-from nightfold.edit.reading import reading_of
+from nightfold.edit.fields import fields_from_text
 from nightfold.index.render import MOST_REPORTS
 from nightfold.language.amounts import find_amounts
 from nightfold.language.dates import find_days
@@ -100,13 +100,13 @@ class PageBullets:
         reports = self._index.reports_on(workstream.slug, MOST_REPORTS) if workstream else []
         return [o.id for o in reports if " ".join(o.text.split()) == bullet.text]
 
-    def _once(self, *parts: object) -> str:
+    def _stable_name(self, *parts: object) -> str:
         """A name that makes a statement safe to repeat after a crash."""
         return short_hash(self._index.head, self._path, *parts, length=12)
 
     def delete(self, bullet: Bullet) -> None:
         if observations := fact.observations if (fact := self._take_fact(bullet)) else self._reports(bullet):
-            statements.strike(self._store, observations, self._once(observations[0]))
+            statements.strike(self._store, observations, self._stable_name(observations[0]))
             self.done["marked as never true"] += 1
         elif not self._folder:
             self.done["put back, to be deleted in the notes that it sums up"] += 1
@@ -117,27 +117,27 @@ class PageBullets:
             if new.text == old.text:
                 return new.text
             if reports := self._reports(old):
-                statements.strike(self._store, reports, self._once(reports[0]))
+                statements.strike(self._store, reports, self._stable_name(reports[0]))
             return self.add(new)
         store, first, text = self._store, self._index.observations([fact.id])[0], fact.text
         if old.past and not new.past and fact.status != "current":
             self.done["true again"] += 1
-            return statements.state(store, new.text, first, self._once(fact.id, new), expires=None).text
+            return statements.state(store, new.text, first, self._stable_name(fact.id, new), expires=None).text
         if (new.text, new.details or old.details) != (old.text, old.details):
             if fact.kind == "measurement" and not find_amounts(new.text):
                 fact = replace(fact, kind="fact")  # its amount stays
-            fields = reading_of(self._user, store, new.text, fact) | (
+            fields = fields_from_text(self._user, store, new.text, fact) | (
                 _details(new, store.now().date()) if new.details != old.details else {}
             )
             said = new.text if new.text != old.text else fact.text
-            corrected = statements.correct(store, fact, first, said, self._once(fact.id, new), **fields)
+            corrected = statements.correct(store, fact, first, said, self._stable_name(fact.id, new), **fields)
             fact, text = replace(fact, observations=(*fact.observations, corrected.id)), corrected.text
             self.done["corrected"] += 1
         if fact.kind == "task" and (state := _new_state(old, new)):
-            statements.move_todo(store, fact, state, name=self._once(fact.id, state))
+            statements.move_todo(store, fact, state, name=self._stable_name(fact.id, state))
             self.done[state] += 1
         elif new.past and not old.past and fact.status == "current":
-            statements.end(store, fact, self._once(fact.id, "ended"))
+            statements.end(store, fact, self._stable_name(fact.id, "ended"))
             self.done["no longer true"] += 1
         return text
 
@@ -152,15 +152,15 @@ class PageBullets:
         """Returns the text that the bullet has now."""
         name, placed = self._typed(bullet), self._placed(bullet)
         if self.was_added(bullet):
-            name = self._once(bullet, self.done["added"])
-        fields = reading_of(self._user, self._store, bullet.text, task=placed.get("kind") == "task")
+            name = self._stable_name(bullet, self.done["added"])
+        fields = fields_from_text(self._user, self._store, bullet.text, task=placed.get("kind") == "task")
         fields |= placed | _details(bullet, self._store.now().date())
         fields.setdefault("kind", "preference" if "stance" in fields else "fact")
         fields |= {} if fields["kind"] == "preference" else {"stance": None}
         added = statements.state(self._store, bullet.text, name=name, **fields)
         if added.kind == "task" and bullet.ticked:
             done = {"kind": "event", "about": added.about, "targets": ((added.id, "completes"),)}
-            statements.state(self._store, f"Done: {added.text}", None, self._once(bullet, "done"), **done)
+            statements.state(self._store, f"Done: {added.text}", None, self._stable_name(bullet, "done"), **done)
         self.done["added"] += 1
         return added.text
 

@@ -8,7 +8,7 @@ from pathlib import PurePosixPath
 from msgspec.structs import replace
 
 from nightfold.edit.bullets import PageBullets, page_for
-from nightfold.edit.work_tree import Saved, commit_saved, find_saved, standing_on
+from nightfold.edit.work_tree import Saved, commit_saved, find_saved, status_on_main
 from nightfold.index.render import BY_HAND, notes_of
 from nightfold.language.cleaning import without_controls
 from nightfold.model import FORGOTTEN, short_hash
@@ -42,16 +42,16 @@ class _EditedPage:
 def take_in(user: User, store: Store, index: Index) -> str | None:
     """Returns the commit to build on, which holds the person's version of each edited page."""
     repo, head = Repo(user.repo), store.head
-    if not head and not (repo.exists() and repo.standing().head):
+    if not head and not (repo.exists() and repo.status().head):
         return None
     user.seen.touch()
-    standing, known = standing_on(user, head), store.foreign_files
+    status, known = status_on_main(user, head), store.foreign_files
     assert head
-    saved = find_saved(user, index, head, standing, known)
+    saved = find_saved(user, index, head, status, known)
     if saved.foreign != known:
         store.foreign_files = saved.foreign
     if not saved.texts:
-        return standing.head
+        return status.head
     texts = {path: redact(text) for path, text in saved.texts.items() if text}
     notes = notes_of(index, People(index.mentions()))
     pages = {

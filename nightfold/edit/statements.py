@@ -20,7 +20,7 @@ from nightfold.storage.projects import project_name
 from nightfold.storage.store import Store
 
 LONGEST = 4000
-_LENT = (
+_INHERITED_FIELDS = (
     "kind about topic subject relation org stance happens expires value unit owner project workstream weight".split()
 )
 
@@ -73,13 +73,13 @@ def state(
             observation_id(message, message.text), message.time, (message.source,), message.text, PERSON, "fact", text
         )
         if like:
-            own = replace(own, **{field: getattr(like, field) for field in _LENT})
+            own = replace(own, **{field: getattr(like, field) for field in _INHERITED_FIELDS})
         own = replace(own, **({"about": own.about or " ".join(text.rstrip(".").split()[:8])} | fields))
         store.add_observations([own], STATED)
     return own
 
 
-def _aimed(fact: Fact, relation: Relation) -> tuple[tuple[str, Relation], ...]:
+def _links_to(fact: Fact, relation: Relation) -> tuple[tuple[str, Relation], ...]:
     return tuple((name, relation) for name in fact.observations)
 
 
@@ -89,17 +89,17 @@ def strike(store: Store, observations: Sequence[str], name: str | None = None) -
 
 
 def confirm(store: Store, fact: Fact) -> Observation:
-    said, targets = f"Still true: {fact.text}"[:LONGEST], _aimed(fact, "repeats")
+    said, targets = f"Still true: {fact.text}"[:LONGEST], _links_to(fact, "repeats")
     return state(store, said, about=fact.about, weight=fact.weight, project=fact.project or "", targets=targets)
 
 
 def end(store: Store, fact: Fact, name: str | None = None) -> Observation:
     said = f"No longer true: {fact.text}"[:LONGEST]
-    return state(store, said, name=name, retracts=True, about=fact.about, targets=_aimed(fact, "ends"))
+    return state(store, said, name=name, retracts=True, about=fact.about, targets=_links_to(fact, "ends"))
 
 
 def request_forgetting(store: Store, facts: Sequence[Fact]) -> Observation:
-    targets = tuple(target for fact in facts for target in _aimed(fact, "ends"))
+    targets = tuple(target for fact in facts for target in _links_to(fact, "ends"))
     return state(store, "An agent asked for facts to be forgotten.", kind="forget", about="", targets=targets)
 
 
@@ -108,13 +108,13 @@ def correct(
 ) -> Observation:
     """`first` is the fact's first observation. A past fact is reworded, and stays past."""
     if fact.status != "current":
-        return state(store, said, name=name, retracts=True, targets=_aimed(fact, "rewords"))
+        return state(store, said, name=name, retracts=True, targets=_links_to(fact, "rewords"))
     if fact.kind == "measurement":
         if not (amounts := find_amounts(said)):
             raise InputError(f"{fact.id} is a measurement, so its correction needs an amount")
         fields |= {"value": amounts[0].value, "unit": amounts[0].unit or fact.unit, "happens": fact.happens}
     like = replace(first, happens=fact.happens, expires=fact.expires, owner=fact.owner)
-    return state(store, said, like, name, targets=_aimed(fact, "replaces"), **fields)
+    return state(store, said, like, name, targets=_links_to(fact, "replaces"), **fields)
 
 
 def owner_named(name: str) -> str:
@@ -133,5 +133,5 @@ def move_todo(store: Store, task: Fact, to: str, note: str = "", name: str | Non
     verb = {"pending": "Reopened", "in progress": "Started", "done": "Done"}[to]
     said = note or f"{verb}: {task.text}"
     if to == "done":
-        return state(store, said, name=name, kind="event", about=task.about, targets=_aimed(task, "completes"))
-    return state(store, said, name=name, kind="task", started=to == "in progress", targets=_aimed(task, "repeats"))
+        return state(store, said, name=name, kind="event", about=task.about, targets=_links_to(task, "completes"))
+    return state(store, said, name=name, kind="task", started=to == "in progress", targets=_links_to(task, "repeats"))

@@ -15,7 +15,7 @@ from nightfold.storage import checkout
 from nightfold.storage.disk import write_atomically
 from nightfold.storage.home import User
 from nightfold.storage.index import Index
-from nightfold.storage.repo import MAIN, Commit, Repo, Standing
+from nightfold.storage.repo import MAIN, Commit, Repo, WorkTreeStatus
 
 SET_ASIDE = "set-aside"  # the folder for what was saved under one of nightfold's names, and cannot be read as a page
 _FOLDERS = ("entities/", "knowledge/", "workstreams/", "comms/", "timeline/")
@@ -56,35 +56,35 @@ def _change_times(folder: str) -> Iterator[int]:
                 yield entry.stat(follow_symlinks=False).st_ctime_ns
 
 
-def standing_on(user: User, head: str | None) -> Standing:
+def status_on_main(user: User, head: str | None) -> WorkTreeStatus:
     """The work tree, with `main` on or after nightfold's last commit. A reset or an amend is undone."""
     repo = Repo(user.repo)
-    standing = repo.standing()
-    if standing.branch != "main":
+    status = repo.status()
+    if status.branch != "main":
         raise EditError(f"{user.repo} is not on its branch; `git switch main` there")
-    if standing.head == head:
-        return standing
-    if head and not (standing.head and repo.descends(standing.head, head)):
+    if status.head == head:
+        return status
+    if head and not (status.head and repo.descends(status.head, head)):
         if not repo.descends(head, head):
             raise EditError(
                 f"{user.repo} lacks nightfold's last commit; restore it, or run `nightfold doctor --rewrite`"
             )
         with checkout.guard(user):
             repo.run("reset", "--quiet", head, "--")
-        return repo.standing()
+        return repo.status()
     if not head or any(revision.day for revision in repo.log(f"{head}..HEAD")):
         raise EditError(
             f"{user.repo} is ahead of the store, as if they were restored from different moments; "
             "restore a newer store, or move the repo away and run `nightfold doctor --rewrite`"
         )
-    return standing
+    return status
 
 
-def find_saved(user: User, index: Index, head: str, standing: Standing, foreign: Sequence[str]) -> Saved:
+def find_saved(user: User, index: Index, head: str, status: WorkTreeStatus, foreign: Sequence[str]) -> Saved:
     """`foreign` were so before: one that was committed shows as changed only until the next commit."""
     repo, saved = Repo(user.repo), Saved()
-    committed = repo.differing(head, "HEAD") if standing.head != head else []
-    paths = sorted({*standing.changed, *committed, *standing.untracked, *foreign})
+    committed = repo.differing(head, "HEAD") if status.head != head else []
+    paths = sorted({*status.changed, *committed, *status.untracked, *foreign})
     for path in filter(index.owner_of, paths):
         saved.texts[path] = _text(user.repo / path) if path.endswith(".md") else None
         if saved.texts[path] is None and os.path.lexists(user.repo / path):

@@ -67,7 +67,7 @@ def _erase(writer: Writer, plan: Plan) -> None:
     erasure.rewrite_file_names(store, partial(_blanked_name, plan))
     _erase_settings(store, plan)
     _erase_handwriting(store, plan)
-    writer.user.home.pending.recover(writer.user.key)  # the cause of a failure may name things too
+    writer.user.home.pending.clear_failure(writer.user.key)  # the cause of a failure may name things too
     _keep_out(store, plan)
 
 

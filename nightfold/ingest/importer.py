@@ -32,9 +32,9 @@ from nightfold.settings import UserSettings
 from nightfold.storage.erasure import erased_until
 from nightfold.storage.home import Home
 
-BATCH = 4_000_000  # bytes of one user's lines in a transaction
-HELD = 150_000_000  # bytes of all users' lines in memory
-LISTED = 100  # faults; any more are only counted
+BATCH_BYTES = 4_000_000  # of one user's lines in a transaction
+MAX_HELD_BYTES = 150_000_000  # of all users' lines in memory
+MOST_FAULTS_LISTED = 100  # any more are only counted
 NOBODY = "nobody"  # as --me: the owner does not speak in this chat
 
 _EMPTY, _OTHER = Skip("empty files"), Skip("files that are not logs")
@@ -257,11 +257,11 @@ class Import:
         self.report.messages += 1
         self.report.roles[line.role] += 1
         self.conversations.add(hash((user, line.conversation or line.channel)))
-        if len(intake.held) > BATCH:
+        if len(intake.held) > BATCH_BYTES:
             self._flush(intake)
-        elif self.held > HELD:
+        elif self.held > MAX_HELD_BYTES:
             for fullest in sorted(self.intakes.values(), key=lambda intake: -len(intake.held)):
-                if self.held > HELD / 2:
+                if self.held > MAX_HELD_BYTES / 2:
                     self._flush(fullest)
 
     def _flush(self, intake: Intake) -> None:
@@ -270,7 +270,7 @@ class Import:
 
     def _fail(self, path: Path | str, fault: Fault) -> None:
         self.report.failed += 1
-        if self.report.failed <= LISTED:
+        if self.report.failed <= MOST_FAULTS_LISTED:
             self.report.faults.append(f"{path}{f':{fault.line}' if fault.line else ''}: {fault.cause}")
 
     def finish(self, *, resumed: bool = False) -> Outcome:

@@ -36,7 +36,7 @@ _SCALES = {
     "million": 1e6,
     "billion": 1e9,
 }
-REACH = 120  # characters on each side of a number that may tell its unit
+UNIT_CONTEXT_CHARS = 120  # on each side of a number that may tell its unit
 FEWEST_STEPS = 100  # a smaller number beside "steps" counts something else, unless it says so
 
 
@@ -90,8 +90,8 @@ def find_amounts(text: str) -> list[Amount]:
 
 
 def _amount(match: re.Match[str]) -> Amount | None:
-    before = match.string[max(0, match.start() - REACH) : match.start()]
-    text = before + match.string[match.start() : match.end() + REACH]
+    before = match.string[max(0, match.start() - UNIT_CONTEXT_CHARS) : match.start()]
+    text = before + match.string[match.start() : match.end() + UNIT_CONTEXT_CHARS]
     written, noun = match["before"] or match["after"], (match["noun"] or "").lower()
     scale = (match["scale"] or "").strip().lower()
     number = _number(match["number"]) + (0.5 if match["half"] else 0)

@@ -21,7 +21,8 @@ UNSPACED = "\u0e00-\u0eff\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af"  # scripts tha
 # Accents, and the vowel signs of Hebrew, Arabic and the scripts of India, which `\w` leaves out.
 _MARKS = "".join(c for c in map(chr, range(0x300, 0xE00)) if unicodedata.category(c).startswith("M"))
 _WORD = re.compile(rf"[{UNSPACED}]|\d+|(?:[^\W\d_{UNSPACED}][{_MARKS}]*)+")
-JOINED = 7  # letters and digits from which a phrase is too long to be other words run together, as "it's am" has "Sam"
+# In letters and digits. A shorter phrase may be other words run together, as "it's am" has "Sam".
+MIN_JOINED_LENGTH = 7
 _PARTICULAR = re.compile(
     r"""(?<![\w.+-])[\w.+-]+@[\w.-]+\w
     | (?:(?<=\ )[A-ZÀ-Þ]\w+[ -])? \b\w*\d\w* (?:[ ()./-]{1,2}\w*\d\w*)*   # a number, perhaps after its street
@@ -104,7 +105,7 @@ def _runs(text: str, lengths: Collection[int]) -> Iterator[tuple[int, str, Span]
 
 
 def _spelling(found: list[str]) -> str:
-    return joined if len(joined := "".join(found)) >= JOINED else " ".join(found)
+    return joined if len(joined := "".join(found)) >= MIN_JOINED_LENGTH else " ".join(found)
 
 
 def _hash(salt: str, spelling: str) -> str:
@@ -122,7 +123,7 @@ def particulars(said: Observation) -> list[str]:
         tail = match["plain"] or ""
         kept = takewhile(lambda word: word not in STOP_WORDS, tail.split())
         found.append(" ".join([match[0].removesuffix(tail), *kept]))
-    return [text for text in found if len("".join(words(text))) >= JOINED and not _DATED.search(text)]
+    return [text for text in found if len("".join(words(text))) >= MIN_JOINED_LENGTH and not _DATED.search(text)]
 
 
 def blank(text: str, spans: Iterable[Span]) -> str:

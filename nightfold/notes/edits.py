@@ -49,7 +49,7 @@ def read_edits(opened: Page, saved: Page, kept: Sequence[Passage], is_statement:
         return line.bullet if line.bullet and line.bullet.text and not by_hand and is_statement(line.bullet) else None
 
     edits = _bullet_edits(*(list(filter(None, map(statement, page.lines))) for page in (opened, saved)))
-    if saved.entries and not any(stray.startswith("aliases") for stray in saved.strays):
+    if saved.entries and not any(entry.startswith("aliases") for entry in saved.invalid_entries):
         edits.aliases = {alias: alias in saved.aliases for alias in sorted(opened.aliases ^ saved.aliases)}
     remarks = [new.remark for old, new in edits.changed if new.remark not in ("", old.remark)]
     texts = _texts(opened, saved, typed, statement)
@@ -147,8 +147,8 @@ def _misplaced(opened: Page, saved: Page) -> list[str]:
     lost = REVISION in saved.entries and not opened.entries  # nightfold wrote it, and no longer has the page
     keys: list[str] = [key for key in ("id", "type") if key in saved.entries and saved.value(key) != opened.value(key)]
     keys += (key for key, form in _FORMS.items() if not re.fullmatch(form, str(saved.value(key))))
-    strays = [stray for stray in saved.strays if stray not in opened.strays]
-    return strays if lost else [*(saved.entries[key] for key in keys), *strays]
+    invalid_entries = [entry for entry in saved.invalid_entries if entry not in opened.invalid_entries]
+    return invalid_entries if lost else [*(saved.entries[key] for key in keys), *invalid_entries]
 
 
 def _title(opened: Page, saved: Page, kept: Sequence[Passage]) -> list[Passage]:

@@ -48,7 +48,7 @@ class PageLine:
 @dataclass(frozen=True)
 class Page:
     entries: dict[str, str]  # of the frontmatter as typed, by key
-    strays: list[str]  # what stands in the frontmatter and is no valid entry
+    invalid_entries: list[str]  # of the frontmatter
     title: str  # its whole line
     lines: list[PageLine]
 
@@ -67,15 +67,15 @@ def split_frontmatter(text: str) -> tuple[str, str]:
 
 def parse_page(text: str) -> Page:
     head, body = split_frontmatter(text.removeprefix("\ufeff").replace("\r\n", "\n"))
-    entries, strays = {}, []
+    entries, invalid_entries = {}, []
     for entry in filter(str.strip, _ENTRY.split(head.rstrip())):
         if (key := key_of(entry)) and key not in entries:
             entries[key] = entry
         else:
-            strays.append(entry)
+            invalid_entries.append(entry)
     lines = body.strip("\n").split("\n")
     title = lines.pop(0).rstrip() if lines[0].startswith("# ") else ""
-    return Page(entries, strays, title, list(_body_lines(lines)))
+    return Page(entries, invalid_entries, title, list(_body_lines(lines)))
 
 
 def key_of(entry: str) -> str:

@@ -26,7 +26,7 @@ BUDGET, RELEVANT = 4000, 10
 STABLE_SHARE = 0.55  # fixed, so that the start of the block is the same whatever is asked
 MOST_IN_HAND, MOST_TOLD, LONGEST_LINE = 60, 40, 600
 MOST_RECENT, MOST_OF_PROJECT = 8, 60
-RECAP_DAYS, TAIL, STRETCH = 3, 60, 10  # of a conversation: its last days, and its last messages in stretches
+RECAP_DAYS, RECAP_MESSAGES, RECAP_BATCH = 3, 60, 10  # a conversation's last ones, digested in batches
 
 HeadedLine = tuple[str, str]  # a heading, and a line under it
 
@@ -169,7 +169,7 @@ def _recent(view: View, bearing: Sequence[Said] | None) -> list[HeadedLine]:
 def _recap(view: View, conversation: str | None) -> list[HeadedLine]:
     if conversation is None:
         conversation = view.store.latest_conversation(view.project) or ""
-    tail = view.store.conversation_tail(conversation.encode(errors="replace").decode(), TAIL)
+    tail = view.store.conversation_tail(conversation.encode(errors="replace").decode(), RECAP_MESSAGES)
     recaps = list(_recaps(view, tail))
     if not recaps:
         return []
@@ -186,7 +186,7 @@ def _recap(view: View, conversation: str | None) -> list[HeadedLine]:
         )
         for title, labels in _RECAP_LABELS.items()
     ]
-    return [(heading, line) for row in list(zip_longest(*columns))[:STRETCH] for line in row if line]
+    return [(heading, line) for row in list(zip_longest(*columns))[:RECAP_BATCH] for line in row if line]
 
 
 def _recaps(view: View, tail: Sequence[Message]) -> Iterator[Recap]:
@@ -195,8 +195,8 @@ def _recaps(view: View, tail: Sequence[Message]) -> Iterator[Recap]:
     stored = [recap for day in days for recap in _still_true(view, day, tail)]
     unread = [m for m in tail if view.in_scope(m.project) and (not stored or m.time > stored[0].digest.end)]
     unread = [message for message in unread if not view.hidden.hides(message)]
-    for end in range(len(unread), 0, -STRETCH):
-        if found := digest(unread[max(0, end - STRETCH) : end], ()):
+    for end in range(len(unread), 0, -RECAP_BATCH):
+        if found := digest(unread[max(0, end - RECAP_BATCH) : end], ()):
             yield Recap.of(_without_pastes(found, tail), {}, view.hidden)
     yield from stored
 

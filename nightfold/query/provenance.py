@@ -39,7 +39,7 @@ class Provenance:
     evidence: list[Evidence]  # in the order it was said
 
 
-def explain(user: User, view: View, fact_id: str) -> Provenance:
+def provenance_of(user: User, view: View, fact_id: str) -> Provenance:
     fact, index = view.fact(fact_id), view.index
     own = set(fact.observations)
     links: list[tuple[str, str, str]] = [(name, o.id, relation) for o in view.stated for name, relation in o.targets]

@@ -14,7 +14,7 @@ from nightfold.reconcile.digest import only_chatter
 from nightfold.reconcile.safety import tells_of_health
 
 MOST_READ, MOST_SENTENCES = 4000, 12  # characters and sentences of a message
-SHORT = 300  # a passage of up to so many characters is quoted whole, so that its sentences keep their setting
+MAX_WHOLE_CHARS = 300  # a passage this short is quoted whole, so that its sentences keep their setting
 
 _FIRST_PERSON = re.compile(r"\b(?:i|im|my|we|our)\b", re.IGNORECASE)
 
@@ -38,7 +38,7 @@ def _sentences(text: str) -> list[Sentence]:
                 personal = bool(_FIRST_PERSON.search(sentence))
                 if FORGOTTEN not in sentence and (personal or not (sentence.endswith("?") or only_chatter(sentence))):
                     excerpt = f"{shorten(passage, 60)} … {sentence}" if n else sentence
-                    quote = passage if len(passage) <= SHORT else excerpt
+                    quote = passage if len(passage) <= MAX_WHOLE_CHARS else excerpt
                     yield Sentence(sentence, quote, personal, personal and tells_of_health(sentence, "general"))
 
     return list(islice(read(), MOST_SENTENCES))

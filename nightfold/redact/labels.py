@@ -6,7 +6,7 @@ from itertools import islice
 
 from nightfold.redact import rules
 from nightfold.redact.marks import HIDDEN, SecretSpan
-from nightfold.redact.rules import NEARBY, REACH
+from nightfold.redact.rules import MAX_GAP_WORDS, NEARBY_CHARS
 from nightfold.redact.values import is_typed, stands_free, value_at
 
 _WINDOW = 160  # characters between them
@@ -17,7 +17,7 @@ def by_label(text: str, low: str) -> Iterator[SecretSpan]:
     found = rules.labels().finditer(low)
     done, labels = 0, list(islice(found, _MOST_LABELS))
     for place, label in enumerate(labels):
-        if label.start() < done or not (kind := sense(low, label)):
+        if label.start() < done or not (kind := kind_of_label(low, label)):
             continue
         # Later labels take over, which keeps text that is nothing but labels cheap.
         horizon = min([label.end() + _WINDOW, *(later.start() for later in labels[place + 3 : place + 4])])
@@ -31,7 +31,7 @@ def by_label(text: str, low: str) -> Iterator[SecretSpan]:
             yield *value.span(1), "password"
 
 
-def sense(low: str, label: re.Match[str]) -> str:
+def kind_of_label(low: str, label: re.Match[str]) -> str:
     """The kind of secret that a label names where it stands; nothing for "postal code" or "boarding pass"."""
     start, end = label.span()
     kind: str = next(
@@ -58,7 +58,7 @@ def sense(low: str, label: re.Match[str]) -> str:
 def _after(kind: str, text: str, label: re.Match[str], horizon: int) -> Iterator[SecretSpan]:
     """Walk the words after a label to its value, and on through a list of values."""
     linked, gap, at = False, 0, label.end()
-    while gap <= REACH and at < horizon and (piece := rules.pattern("piece").match(text, at)):
+    while gap <= MAX_GAP_WORDS and at < horizon and (piece := rules.pattern("piece").match(text, at)):
         word, at = piece["word"], piece.end()
         if piece["sign"] or rules.is_word("link", word):
             linked = _is_link(text, label, piece)
@@ -84,14 +84,14 @@ def _after(kind: str, text: str, label: re.Match[str], horizon: int) -> Iterator
 
 def _before(kind: str, text: str, label: re.Match[str]) -> Iterator[SecretSpan]:
     """A value that comes before its label: "1234 is my PIN"."""
-    first = rules.pattern("value_first").search(text, max(0, label.start() - NEARBY), label.start())
+    first = rules.pattern("value_first").search(text, max(0, label.start() - NEARBY_CHARS), label.start())
     if first and (span := value_at(kind, text, first.start(1), near=True)):
         yield span
 
 
 def _around(kind: str, text: str, label: re.Match[str], tied: list[SecretSpan]) -> list[SecretSpan]:
     """Values that are unmistakable anywhere close to a label, or that resemble the one `tied` to it."""
-    start, end = max(0, label.start() - NEARBY), label.end() + NEARBY
+    start, end = max(0, label.start() - NEARBY_CHARS), label.end() + NEARBY_CHARS
     if (field_end := text.find('", "', label.end(), end)) >= 0:  # the rest is another field of a JSON line
         end = field_end
     if kind in ("key", "token", "cvv") or HIDDEN in text[start:end]:

@@ -5,8 +5,8 @@ from functools import cache
 from itertools import groupby
 from typing import Any
 
-REACH = 10  # words between a label and its value
-NEARBY = 80  # characters either side of a label
+MAX_GAP_WORDS = 10  # between a label and its value
+NEARBY_CHARS = 80  # on either side of a label
 
 
 @cache

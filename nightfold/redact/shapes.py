@@ -6,7 +6,7 @@ from itertools import groupby, islice, pairwise
 
 from nightfold.redact import rules
 from nightfold.redact.marks import HIDDEN, SecretSpan
-from nightfold.redact.rules import NEARBY
+from nightfold.redact.rules import NEARBY_CHARS
 
 _KEY_BYTES = bytes((chr(byte).isalnum() and byte < 128) or chr(byte) in "_+./:-" for byte in range(256))
 _LONG_RUN = b"\1" * 20  # the shortest key once translated; far quicker to look for than any pattern
@@ -47,7 +47,7 @@ def _seed_phrases(low: str) -> Iterator[SecretSpan]:
     """Runs of a wallet's recovery words, perhaps numbered, with room for a few that were mistyped."""
     for run in rules.pattern("word_list").finditer(low):
         words = list(rules.pattern("word").finditer(low, *run.span()))
-        share = 0.6 if rules.words("wallet").search(low, max(0, run.start() - NEARBY), run.start() + 40) else 0.9
+        share = 0.6 if rules.words("wallet").search(low, max(0, run.start() - NEARBY_CHARS), run.start() + 40) else 0.9
         for foreign, group in groupby(
             words, key=lambda w: w[0] not in rules.seed_words() and rules.is_word("ordinary", w[0])
         ):
@@ -62,7 +62,7 @@ def _code_lists(low: str, earlier: str) -> Iterator[SecretSpan]:
     if rules.pattern("code_list").search(earlier[-400:].lower()):
         starts.append(0)
     for start in starts:
-        for first in rules.pattern("listed_code").finditer(low, start, start + 2 * NEARBY):
+        for first in rules.pattern("listed_code").finditer(low, start, start + 2 * NEARBY_CHARS):
             codes = list(islice(_codes_like(first), _LONGEST_LIST))
             if len(codes) > 1 and not any(_is_wording(code[0]) for code in codes):
                 yield from ((*code.span(), "otp") for code in codes)
@@ -101,14 +101,14 @@ def _keys(text: str) -> Iterator[SecretSpan]:
 
 def _is_argument(text: str, run: re.Match[str]) -> bool:
     """Of a script or an API client, and not a name made of words."""
-    if not rules.pattern("argument_follows").search(text, max(0, run.start() - NEARBY), run.start()):
+    if not rules.pattern("argument_follows").search(text, max(0, run.start() - NEARBY_CHARS), run.start()):
         return False
     return sum(word.lower() in rules.known_words() for word in re.findall("[A-Za-z][a-z]{3,}", run[0][:300])) < 2
 
 
 def _signs_in(text: str, start: int) -> bool:
     """Whether a command or call that signs in stands before a value. In "failed login ...", the first word is prose."""
-    found = rules.pattern("signing_in").search(text, max(0, start - NEARBY), start)
+    found = rules.pattern("signing_in").search(text, max(0, start - NEARBY_CHARS), start)
     if not found or found["sure"]:
         return bool(found)
     opens_command = not found.start() or text.endswith(("\n", "`", "$ "), 0, found.start())

@@ -71,7 +71,7 @@ def recover(user: User, store: Store) -> None:
             # git may have been stopped halfway through a file.
             if now is None or now == old.get(path) or new.get(path, b"").startswith(now):
                 _put(user, path, new.get(path))
-        head = repo.standing().head
+        head = repo.status().head
         if not (head and repo.descends(head, target)):  # what a person committed meanwhile is in the work tree still
             repo.run("update-ref", MAIN, target)
         repo.run("reset", "--quiet")

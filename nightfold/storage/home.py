@@ -95,7 +95,7 @@ class Home:
 
         return FileLock(self.path / "locks" / name, is_singleton=reentrant)
 
-    def empty_bin(self) -> None:
+    def delete_erased(self) -> None:
         """An erased user's folder is first moved aside in one step, so a crash can leave it there."""
         for name in names_in(self.erased):
             with self.lock("erased"), suppress(FileNotFoundError):  # another process came first

@@ -142,7 +142,7 @@ class Pending:
     def _record(self, key: str, failure: Failure) -> None:
         write_atomically(self._home.by_key(key).failure, msgspec.json.encode(failure))
 
-    def recover(self, key: str) -> None:
+    def clear_failure(self, key: str) -> None:
         self._home.by_key(key).failure.unlink(missing_ok=True)
 
     def resting(self, run: str | None = None) -> set[str]:

@@ -50,7 +50,7 @@ class Revision:
 
 
 @dataclass(frozen=True)
-class Standing:
+class WorkTreeStatus:
     head: str | None
     branch: str
     changed: list[str]  # tracked, and not as committed
@@ -111,12 +111,12 @@ class Repo:
         (self.git_dir / "HEAD.new").write_text(f"ref: {MAIN}\n")
         (self.git_dir / "HEAD.new").replace(self.git_dir / "HEAD")
 
-    def standing(self) -> Standing:
+    def status(self) -> WorkTreeStatus:
         entries = self.run("status", "--porcelain=v2", "-z", "--branch", "--no-renames", "--untracked-files=all").split(
             "\0"
         )
         headers = dict(entry[2:].split(" ", 1) for entry in entries if entry.startswith("# "))
-        return Standing(
+        return WorkTreeStatus(
             head=None if headers["branch.oid"] == "(initial)" else headers["branch.oid"],
             branch=headers["branch.head"],
             changed=[
@@ -213,6 +213,6 @@ class Repo:
                 left.unlink()
 
     def tidy(self) -> None:
-        """Each landing leaves a pack. Merging them geometrically never rewrites the large old one for a small gain."""
+        """Each `stage` leaves a pack. Merging them geometrically never rewrites the large old one for a small gain."""
         if sum(1 for _ in (self.git_dir / "objects" / "pack").glob("*.pack")) > MOST_PACKS:
             self.run("repack", "-d", "-q", "-n", "--geometric=2")

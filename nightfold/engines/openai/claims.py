@@ -8,7 +8,7 @@ from datetime import date
 from typing import cast, get_args
 
 from nightfold.engines.labels import KINDS, timed
-from nightfold.engines.openai.guards import is_sound, particulars, readings, stems, terms
+from nightfold.engines.openai.guards import is_well_formed, names_and_numbers, readings, stems, terms
 from nightfold.engines.openai.quotes import quote_for
 from nightfold.engines.openai.transcript import Talk
 from nightfold.language.amounts import unit_named
@@ -103,14 +103,18 @@ class Quotable:
     def _summary(self, text: str, claimed: Sequence[Source]) -> Observation | None:
         """It cites whatever it may have drawn on, so that forgetting any of that takes it away too."""
         first = self._shown[0]
-        if not is_sound(text) or not (sources := self._sources(first, particulars(text), text)):
+        if not is_well_formed(text) or not (sources := self._sources(first, names_and_numbers(text), text)):
             return None
         quote, cited = first.text.split()[0][:20], tuple(dict.fromkeys([*sources, *claimed]))
         return Observation(observation_id(first, quote, -1), first.time, cited, quote, self._engine, "summary", text)
 
     def _observation(self, claim: Claim) -> Observation | None:
         label, text, about = claim.kind, claim.text, claim.about
-        if label not in KINDS or not is_sound(text) or not is_sound(" ".join(["options", *claim.options.values()])):
+        if (
+            label not in KINDS
+            or not is_well_formed(text)
+            or not is_well_formed(" ".join(["options", *claim.options.values()]))
+        ):
             return None
         message, said = self._shown[claim.line - self._first], claim.option("amount")
         if not (quote := quote_for(f"{text} {claim.option('when')}", message.text)):
@@ -125,7 +129,9 @@ class Quotable:
                 needed.append({value})
             else:
                 value = unit = None  # in words that code cannot check
-        if not (sources := self._sources(message, [*needed, *particulars(text), *particulars(about)], about)):
+        if not (
+            sources := self._sources(message, [*needed, *names_and_numbers(text), *names_and_numbers(about)], about)
+        ):
             # The wording has a name or number of the model's own. What was said is still worth keeping.
             if not (_mostly_said(text, quote) and (sources := self._sources(message, needed, ""))):
                 return None
@@ -206,7 +212,7 @@ def _value(number: str) -> float:
 def _when(phrase: str, quote: str, cited: str, day: date, future: bool) -> When | None:
     """The model only points at cited words, or translates them: a day that it worked out is not used."""
     vouched = terms(cited)
-    honest = phrase and all(need & vouched for need in particulars(phrase.lower()))
+    honest = phrase and all(need & vouched for need in names_and_numbers(phrase.lower()))
     given = days_named(phrase, quote, day, future=future) if honest else []
     written = {when.first for when in find_days(cited, day, future=future)}
     if not future:

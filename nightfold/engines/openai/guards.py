@@ -28,7 +28,7 @@ _GERMAN = re.compile(r"\b(?:ich|und|nicht|der|das|ist|für|über|eine?[nmr]?|mei
 _GARBLED = re.compile(r"(\D{2,80}?)\1{4}|[\x00-\x08\x0e-\x1f\x7f]")  # a loop, or a control character
 
 
-def is_sound(text: str) -> bool:
+def is_well_formed(text: str) -> bool:
     return 0 < len(text) <= LONGEST_TEXT and not _GARBLED.search(text) and redact(text) == text
 
 
@@ -69,7 +69,7 @@ def stems(text: str) -> list[set[str | float]]:
     return [{word[:STEM], word[: shortest(word)][:STEM]} for word in words(text) if not word.isdigit()]
 
 
-def particulars(text: str) -> list[set[str | float]]:
+def names_and_numbers(text: str) -> list[set[str | float]]:
     """The same for each name and number. A name is a capital inside a sentence, except in German, where any noun is."""
     names = [] if _GERMAN.search(text) else [word for word in _INNER_WORD.findall(text) if word[0].isupper()]
     return [*stems(" ".join([*names, *_opening_names(text)])), *_numbers(text)]

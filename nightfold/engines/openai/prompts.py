@@ -14,7 +14,7 @@ from nightfold.language.vocabulary import ATTRIBUTES, TOPICS
 from nightfold.model import Stage
 from nightfold.reconcile.fold import FINDINGS
 
-THINKING = 4000  # tokens that any answer may take, since a reasoning model's thoughts count as its answer
+REASONING_ALLOWANCE = 4000  # tokens that any answer may take, since a model's thoughts count as its answer
 LONGEST_ANSWER = 16_000  # tokens
 
 
@@ -47,7 +47,7 @@ class Prompt:
 
     @property
     def answer_tokens(self) -> int:
-        return min(LONGEST_ANSWER, THINKING + 3 * count_tokens(self.text))
+        return min(LONGEST_ANSWER, REASONING_ALLOWANCE + 3 * count_tokens(self.text))
 
     @property
     def most_tokens(self) -> tuple[int, int]:

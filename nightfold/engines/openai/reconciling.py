@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import cast
 
-from nightfold.engines.openai.guards import is_sound, particulars, terms
+from nightfold.engines.openai.guards import is_well_formed, names_and_numbers, terms
 from nightfold.engines.openai.prompts import Answer, Prompt
 from nightfold.language.phrases import words
 from nightfold.language.sentences import shorten
@@ -98,11 +98,12 @@ def _resolution(o: Observation, fields: Sequence[str], numbered: dict[str, Obser
                 links.append((target.id, "doubts" if unlikely else cast(Relation, relation)))
                 drawn_on += [target.text, target.subject] if relation == "amends" else []
     text, who, vouched = options.get("text", ""), options.get("who", ""), terms(" ".join(drawn_on))
+    supported = is_well_formed(text) and all(need & vouched for need in names_and_numbers(text))
     weight: Weight = "central" if "central" in options else "minor" if "minor" in options else "ordinary"
     return Resolution(
         o.id,
         tuple(links),
-        amended=as_sentence(text) if is_sound(text) and all(need & vouched for need in particulars(text)) else "",
+        amended=as_sentence(text) if supported else "",
         subject=USER if who.lower() in (USER, "u") else who.partition("/")[0],
         relation=options.get("rel", ""),
         workstream=options.get("in", ""),

@@ -10,14 +10,13 @@ from nightfold.language.sentences import sentences, shorten
 from nightfold.model import Episode, Message
 from nightfold.reconcile.digest import is_silent
 
-# All in characters.
-REQUEST = 32_000
-MESSAGE = 16_000  # what is longer was pasted, and is read by its two ends
-CONTEXT, REPORT, QUESTION, OPENING = 200, 600, 120, 48
-SHORT_REPLY = 60  # may mean nothing without the question before it
-LITTLE = 3000  # of the assistant's text in a day: abridging it would save less than the instructions take
-SMALLEST = 500  # a message is not split below this
-_LINE = 10  # what a line takes besides its text
+MAX_REQUEST_CHARS = 32_000
+MAX_MESSAGE_CHARS = 16_000  # what is longer was pasted, and is read by its two ends
+CONTEXT_CHARS, REPORT_CHARS, QUESTION_CHARS, OPENING_CHARS = 200, 600, 120, 48
+SHORT_REPLY_CHARS = 60  # may mean nothing without the question before it
+MAX_UNABRIDGED_CHARS = 3000  # of the assistant's in a day; abridging so little saves less than its instructions take
+MIN_SPLIT_CHARS = 500  # a message is not split below this
+_LINE_OVERHEAD_CHARS = 10
 
 _CODE = re.compile(r"```.*?(?:```|\Z)", re.DOTALL)
 _LINE_BREAK = re.compile(r"\n\s*")  # shown as a sign, since it helps to tell what was pasted
@@ -63,12 +62,12 @@ class Talk:
 
     @property
     def size(self) -> int:
-        return sum(len(line.text) + _LINE for line in [*self.earlier, *self.shown])
+        return sum(len(line.text) + _LINE_OVERHEAD_CHARS for line in [*self.earlier, *self.shown])
 
     def after(self, n: int) -> "Talk":
         """From line `n` on, with the end of what came before as context."""
         before = [line for line in [*self.earlier, *self.lines[:n]] if line.text][-3:]
-        return Talk(self.lines[n:], [replace(line, text=_ends(line.text, CONTEXT)) for line in before])
+        return Talk(self.lines[n:], [replace(line, text=_ends(line.text, CONTEXT_CHARS)) for line in before])
 
     def halves(self) -> list["Talk"]:
         """Empty when it is too small to split. A lone message is cut in two, and is then in both halves."""
@@ -77,7 +76,7 @@ class Talk:
             middle = places[len(places) // 2]
             return [replace(self, lines=self.lines[:middle]), self.after(middle)]
         line = self.lines[places[0]]
-        if len(line.text) < SMALLEST:
+        if len(line.text) < MIN_SPLIT_CHARS:
             return []
         half = len(line.text) // 2
         cut = line.text.rfind(". ", half // 2, half) + 1 or half
@@ -102,38 +101,38 @@ def _lines(messages: Sequence[Message], abridge: bool) -> Iterator[NumberedLine]
         elif message.role == "assistant" and abridge:
             yield NumberedLine(message, _abridged(_CODE.sub("…", message.text), following))
         else:
-            text = _LINE_BREAK.sub(" ¶ ", _CODE.sub(lambda code: _ends(code[0], CONTEXT), message.text))
-            yield NumberedLine(message, _ends(" ".join(text.split()), MESSAGE))
+            text = _LINE_BREAK.sub(" ¶ ", _CODE.sub(lambda code: _ends(code[0], CONTEXT_CHARS), message.text))
+            yield NumberedLine(message, _ends(" ".join(text.split()), MAX_MESSAGE_CHARS))
 
 
 def _abridged(text: str, following: Message | None) -> str:
     """What it reports (nothing, before a tool call), and what it asks if the reply is short; else how it opens."""
-    said = [" ".join(sentence.split()) for sentence in sentences(_ends(text, MESSAGE)) if sentence.strip()]
+    said = [" ".join(sentence.split()) for sentence in sentences(_ends(text, MAX_MESSAGE_CHARS)) if sentence.strip()]
     answer = following.text if following and following.role in ("user", "contact") else ""
-    if len(answer) <= SHORT_REPLY and _ACCEPTS.search(answer):  # what was agreed to is only here
-        return _ends(" ".join(said), 2 * REPORT)
-    kept, room = {}, 0 if following and following.role == "tool" else REPORT
+    if len(answer) <= SHORT_REPLY_CHARS and _ACCEPTS.search(answer):  # what was agreed to is only here
+        return _ends(" ".join(said), 2 * REPORT_CHARS)
+    kept, room = {}, 0 if following and following.role == "tool" else REPORT_CHARS
     for n, sentence in enumerate(said):
         # A long answer's first sentence is often its result, in whichever language.
-        if room > OPENING and (_CONCRETE.search(sentence) or (not n and len(text) > REPORT)):
+        if room > OPENING_CHARS and (_CONCRETE.search(sentence) or (not n and len(text) > REPORT_CHARS)):
             kept[n] = shorten(sentence, room)
             room -= len(kept[n])
-    reply = sentences(answer[:CONTEXT])
-    if reply and len(reply[0]) <= SHORT_REPLY and said and said[-1].endswith(("?", "？")):
-        kept.setdefault(len(said) - 1, _ends(said[-1], QUESTION))
-    return " ".join(kept.values()) or shorten(" ".join(said), OPENING)
+    reply = sentences(answer[:CONTEXT_CHARS])
+    if reply and len(reply[0]) <= SHORT_REPLY_CHARS and said and said[-1].endswith(("?", "？")):
+        kept.setdefault(len(said) - 1, _ends(said[-1], QUESTION_CHARS))
+    return " ".join(kept.values()) or shorten(" ".join(said), OPENING_CHARS)
 
 
 def pack(episodes: Sequence[Episode]) -> Iterator[list[Talk]]:
     """One user-day's episodes, in as few requests as keep their order."""
     batch: list[Talk] = []
-    abridge = sum(len(m.text) for episode in episodes for m in episode.messages if m.role == "assistant") > LITTLE
-    waiting = [Talk.of(episode, abridge) for episode in episodes][::-1]
+    assistant_chars = sum(len(m.text) for episode in episodes for m in episode.messages if m.role == "assistant")
+    waiting = [Talk.of(episode, abridge=assistant_chars > MAX_UNABRIDGED_CHARS) for episode in episodes][::-1]
     while waiting:
-        if (talk := waiting.pop()).size > REQUEST:
+        if (talk := waiting.pop()).size > MAX_REQUEST_CHARS:
             waiting += reversed(talk.halves())
             continue
-        if sum(other.size for other in batch) + talk.size > REQUEST:
+        if sum(other.size for other in batch) + talk.size > MAX_REQUEST_CHARS:
             yield batch
             batch = []
         batch.append(talk)

@@ -15,7 +15,9 @@ from nightfold.storage.home import User
 from nightfold.storage.store import Store
 
 
-def reading_of(user: User, store: Store, text: str, fact: Fact | None = None, *, task: bool = False) -> dict[str, Any]:
+def fields_from_text(
+    user: User, store: Store, text: str, fact: Fact | None = None, *, task: bool = False
+) -> dict[str, Any]:
     """What a person's text names, its stance and its day. The local model reads it, whichever the engine: it's free."""
     text, now = redact(clean(text))[: statements.LONGEST], store.now()
     fields: dict[str, Any] = {"about": " ".join(text.rstrip(".").split()[:8])}
