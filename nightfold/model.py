@@ -29,6 +29,7 @@ Coverage = Literal["facts", "topic", "person", "everything"]
 Progress = Callable[[int, int], None]  # is told how much is done, and of how much
 
 LONGEST_NAME = 4096  # of a conversation, a speaker or a project
+NAME_FIELDS = ("conversation", "id", "speaker", "channel", "project")  # of a message: they can hold words to forget
 USER = "user"
 PERSON = "person"  # stands in for the engine of what somebody stated directly
 FORGOTTEN = "[forgotten]"

@@ -37,6 +37,7 @@ def _bucket(key: str) -> str:
 
 
 Zone = Annotated[str, AfterValidator(checked_zone)]
+DateOrder = Literal["dmy", "mdy"]
 Short = Annotated[str, Field(max_length=500)]
 
 
@@ -171,7 +172,7 @@ class UserSettings(BaseModel):
     buckets: dict[Annotated[str, AfterValidator(_bucket)], Short] = {}
     # Answers to what an export cannot say, kept so that the inbox works unattended.
     me: tuple[Short, ...] = ()
-    date_order: Literal["dmy", "mdy"] | None = None
+    date_order: DateOrder | None = None
 
     @property
     def timezone(self) -> str | None:

@@ -9,7 +9,6 @@ from pathlib import Path
 from typing import NoReturn
 
 import dagster as dg
-from filelock import FileLock
 
 from nightfold.assets.holdups import is_repeated
 from nightfold.consolidate.scope import Scope, Work, count_shards
@@ -40,7 +39,7 @@ def instance_of(home: Home) -> dg.DagsterInstance:
     if home.settings.postgres:
         _join_cluster(home.settings)
         parts.append("postgres.yaml")
-    with FileLock(home.path / "locks" / "dagster"):  # two first runs would both create its databases
+    with home.lock("dagster"):  # two first runs would both create its databases
         if not (folder / "dagster.yaml").exists():
             folder.mkdir(exist_ok=True)
             shipped = b"".join((files(__package__) / "data" / part).read_bytes() for part in parts)

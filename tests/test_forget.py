@@ -18,7 +18,7 @@ from nightfold.api.corrections import correct
 from nightfold.forget.erase import forget
 from nightfold.forget.plan import Selection
 from nightfold.forget.whole_user import forget_all
-from nightfold.language.phrases import Phrase, blank, mentions
+from nightfold.language.phrases import Phrase, blank, marked_spans, mentions
 from nightfold.query.search import corpus
 
 LOG = [
@@ -160,7 +160,7 @@ def test_all_of_a_user_goes_and_the_id_starts_afresh(memory, cli, run, say, home
     ],
 )
 def test_a_phrase_is_found_however_it_is_written(phrase, text, left):
-    assert blank(text, Phrase.of(phrase).spans(text)).replace("[forgotten]", "_") == left
+    assert blank(text, marked_spans(text, [Phrase.of(phrase)])).replace("[forgotten]", "_") == left
     assert mentions(text, [phrase])
 
 

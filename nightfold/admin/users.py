@@ -7,7 +7,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import Any, Literal, TypedDict, Unpack
+from typing import Any, TypedDict, Unpack
 
 from pydantic import ValidationError
 
@@ -15,7 +15,7 @@ from nightfold.errors import InputError
 from nightfold.language.cleaning import clean
 from nightfold.language.phrases import plain
 from nightfold.redact import redact
-from nightfold.settings import UserSettings, explain
+from nightfold.settings import DateOrder, UserSettings, explain
 from nightfold.storage.home import Home, User
 
 _COLUMNS = {
@@ -37,7 +37,7 @@ class Changes(TypedDict, total=False):
     timezone: str | None
     buckets: Mapping[str, str | None] | None
     me: Sequence[str] | None
-    date_order: Literal["dmy", "mdy"] | None
+    date_order: DateOrder | None
 
 
 def _changed(own: UserSettings, changes: Changes) -> UserSettings:

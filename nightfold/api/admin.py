@@ -24,14 +24,13 @@ if TYPE_CHECKING:
     from nightfold.api.tokens import AccessTokens
     from nightfold.consolidate.estimate import Forecast
     from nightfold.consolidate.scope import Scope
-    from nightfold.ingest.formats.items import DateOrder
     from nightfold.ingest.importer import Report
     from nightfold.model import Progress
-    from nightfold.settings import Settings, UserSettings
+    from nightfold.settings import DateOrder, Settings, UserSettings
 
 
 class Admin:
-    """One home. Where a call takes a `user` to narrow it, that is their id or their key."""
+    """One home. `consolidate`, `forecast`, `status` and `doctor` take a user's key as well as their id."""
 
     def __init__(self, home: str | os.PathLike[str] | None = None) -> None:
         self.home = Home(home)
@@ -156,8 +155,7 @@ class Admin:
         check_mapping(columns := columns or {})
         zone = timezone and checked_zone(timezone)
         answers = Answers(user and user.strip(), format, tuple(me), zone, date_order, day, columns)
-        if first and last and first > last:
-            raise InputError(f"the first day, {first}, is after the last, {last}")
+        _check_days(first, last)
         if isinstance(path, str) and "://" in path:
             source = LogSource(path, table, query, columns)
             return [import_source(self.home, source, answers, first or date.min, last or date.max, again=again)]
@@ -215,8 +213,7 @@ class Admin:
     def _scope(self, first: date | None, last: date | None, user: str | None) -> Scope:
         from nightfold.consolidate.scope import Scope
 
-        if first and last and first > last:
-            raise InputError(f"the first day, {first}, is after the last, {last}")
+        _check_days(first, last)
         return Scope(first or date.min, last or date.max, self.home.find(user).key if user else None)
 
     def rebuild(
@@ -251,3 +248,8 @@ class Admin:
         from nightfold.admin.doctor import examine
 
         return list(examine(self.home, self.home.find(user) if user else None, rewrite=rewrite))
+
+
+def _check_days(first: date | None, last: date | None) -> None:
+    if first and last and first > last:
+        raise InputError(f"the first day, {first}, is after the last, {last}")

@@ -246,7 +246,7 @@ class Memory:
             return tally(view, label, first, last)
 
     def review(self) -> list[Doubt]:
-        """Facts worth asking the user about: those that conflict, are overdue or have gone stale."""
+        """Facts worth asking the user about: those that conflict, or are doubtful, overdue or stale."""
         from nightfold.query.review import review
 
         with self.reader.view() as view:

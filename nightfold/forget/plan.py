@@ -13,13 +13,11 @@ from nightfold.errors import InputError
 from nightfold.forget.echoes import echoes
 from nightfold.language.phrases import Phrases, Span, blank, words
 from nightfold.language.vocabulary import TOPICS
-from nightfold.model import DIRECT, FORGOTTEN, Message, Observation, short_hash
+from nightfold.model import DIRECT, FORGOTTEN, NAME_FIELDS, Message, Observation, short_hash
 from nightfold.query.view import View
 from nightfold.reconcile.hidden import ForgetRequest, HiddenFacts, Things
 from nightfold.reconcile.requests import with_retellings
 from nightfold.storage.answers import STATED
-
-_NAMES = ("conversation", "id", "speaker", "channel", "project")
 
 
 @dataclass(frozen=True)
@@ -170,7 +168,7 @@ def _take_observations(
 
 
 def _names_left(plan: Plan, message: Message, requests: Sequence[ForgetRequest], *, whole: bool) -> dict[str, str]:
-    own = () if message.conversation == DIRECT else [name for name in _NAMES if getattr(message, name) != DIRECT]
+    own = () if message.conversation == DIRECT else [name for name in NAME_FIELDS if getattr(message, name) != DIRECT]
     names = {name: plan.blanked(getattr(message, name)) for name in own}
     for request in requests:
         names = {name: request.blanked(text) for name, text in names.items()}

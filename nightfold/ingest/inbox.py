@@ -13,7 +13,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import msgspec
-from filelock import FileLock
+from filelock import BaseFileLock
 
 from nightfold.errors import InputError, NightfoldError, UnknownUserError
 from nightfold.ingest.formats.files import SIDECARS, can_list, is_passed_over, on_disk
@@ -161,9 +161,9 @@ def _drops(home: Home) -> Iterator[_Drop]:
                 yield _Drop(home, dropped, user)
 
 
-def _lock(home: Home) -> FileLock:
+def _lock(home: Home) -> BaseFileLock:
     home.create()
-    return FileLock(home.path / "locks" / "inbox")
+    return home.lock("inbox")
 
 
 def waiting(home: Home) -> list[str]:

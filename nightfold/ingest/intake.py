@@ -15,7 +15,7 @@ from msgspec.structs import replace
 from nightfold.language.cleaning import clean
 from nightfold.language.phrases import Phrase, blank, marked_spans
 from nightfold.log import Carried, Line
-from nightfold.model import Message, Role, short_hash
+from nightfold.model import NAME_FIELDS, Message, Role, short_hash
 from nightfold.reconcile.episodes import CONTEXT, REACH, context
 from nightfold.redact import redact
 from nightfold.settings import UserSettings
@@ -107,18 +107,18 @@ def local_time(time: datetime, zone_name: str | None, settings: UserSettings) ->
 class Intake:
     """Admits one source's lines for one user, in as many batches as the caller likes."""
 
-    def __init__(self, user: User, file: str | None = None, zone: str | None = None) -> None:
+    def __init__(self, user: User, zone: str | None = None) -> None:
         """`zone` is that of lines which name none."""
         self.user, self.zone, self.admitted = user, zone, Admitted()
         # Held as bytes, a fifth the size of objects. They cannot wait in a file, as their secrets are still in them.
         self.held = bytearray()
-        self._files = [file]
+        self._files: list[str | None] = [None]
         self._twins: dict[str, tuple[datetime, dict[int, int]]] = {}  # of each conversation's latest moment
 
     def add(self, lines: Iterable[Line]) -> Admitted:
         """Everything is on disk when this returns. The result counts all batches so far."""
         for line in lines:
-            self.hold(line, self._files[-1])
+            self.hold(line, None)
         return self.flush()
 
     def hold(self, line: Line, file: str | None) -> int:
@@ -272,7 +272,7 @@ class _Batch:
         if not self.marks:
             return message
         marks = [mark for mark in self.marks if not mark.until or message.time <= mark.until]
-        names = "text", "conversation", "id", "speaker", "channel", "project"
+        names = "text", *NAME_FIELDS
         return replace(message, **{name: _without(getattr(message, name), marks) for name in names})
 
     def _same(self, stored: KnownMessage, message: Message) -> bool:

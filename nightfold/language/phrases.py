@@ -63,9 +63,6 @@ class Phrase(Struct, frozen=True):
         salt, found = secrets.token_hex(8), words(text)
         return cls(salt, sum(map(len, found)), _hash(salt, _spelling(found)), until)
 
-    def spans(self, text: str) -> list[Span]:
-        return marked_spans(text, [self])
-
 
 class Phrases:
     """The same match as `Phrase`, for phrases whose words are at hand. Many cost little more than one."""

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from nightfold.errors import InputError, UnknownMessageError
 from nightfold.language.phrases import Span, word_spans
 from nightfold.language.stems import content_stems
-from nightfold.model import FORGOTTEN, Message
+from nightfold.model import FORGOTTEN, NAME_FIELDS, Message
 from nightfold.query.view import View
 
 
@@ -53,8 +53,8 @@ def _check_range(limit: int, skip: int) -> None:
 
 
 def _shown(view: View, message: Message) -> Message:
-    hidden, named = view.hidden, ("conversation", "id", "speaker", "channel", "project")
-    names = {field: hidden.masked(name, message.time) for field in named if (name := getattr(message, field))}
+    hidden = view.hidden
+    names = {key: hidden.masked(name, message.time) for key in NAME_FIELDS if (name := getattr(message, key))}
     return replace(message, text=FORGOTTEN if hidden.hides(message) else message.text, **names)
 
 

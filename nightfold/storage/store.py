@@ -53,9 +53,7 @@ class Store(AnswerStore):
     foreign_files = Stored[list[str]](list[str], [])  # in the repo, and not nightfold's
     forgotten = Stored[list[Phrase]](list[Phrase], [])
     forgotten_conversations = Stored[dict[str, float]](dict[str, float], {})  # by hash: up to when
-    forgotten_messages = Stored[dict[int, list[str]]](
-        dict[int, list[str]], {}
-    )  # marks, by the second they were said in
+    forgotten_messages = Stored[dict[int, list[str]]](dict[int, list[str]], {})  # marks, by their second
     forgotten_lines = Stored[set[str]](set[str], set())  # marks of those that pages lost: an editor may have one open
     forgotten_until = Stored[float](float, 0)  # all that was said up to then
     project_owners = Stored[dict[str, str]](dict[str, str], {})  # hashes: of a project's name, and of its folder

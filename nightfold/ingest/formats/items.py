@@ -12,9 +12,8 @@ from pydantic import ValidationError
 
 from nightfold.errors import InputError
 from nightfold.log import Line
-from nightfold.settings import explain
+from nightfold.settings import DateOrder, explain
 
-DateOrder = Literal["dmy", "mdy"]
 Record = dict[str, Any]
 
 

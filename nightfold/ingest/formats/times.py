@@ -9,7 +9,8 @@ from typing import Any
 from dateutil import parser, tz
 
 from nightfold.errors import InputError
-from nightfold.ingest.formats.items import DateOrder, UnansweredError
+from nightfold.ingest.formats.items import UnansweredError
+from nightfold.settings import DateOrder
 
 _ISO = re.compile(r"\d{4}-\d\d-\d\d(?:[T ]\d\d:\d\d(?::\d\d(?:\.\d+)?)?(?:Z|[+-]\d\d:?\d\d)?)?")
 _EPOCH = re.compile(r"\d{9,13}(?:\.\d+)?|(?P<fine>\d{15,19})")

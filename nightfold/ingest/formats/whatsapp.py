@@ -4,11 +4,12 @@ import re
 from collections.abc import Iterator
 
 from nightfold.ingest.formats.files import File
-from nightfold.ingest.formats.items import WORDLESS, Answers, DateOrder, Fault, Item, guarded
+from nightfold.ingest.formats.items import WORDLESS, Answers, Fault, Item, guarded
 from nightfold.ingest.formats.times import order_of
 from nightfold.ingest.formats.turns import pasted
 from nightfold.ingest.formats.whatsapp_stamps import Stamp, stamp_of
 from nightfold.log import LONGEST_TEXT, Carried
+from nightfold.settings import DateOrder
 
 # A notice can hold a colon too, but only inside the quoted name of a group.
 _SPEAKER = re.compile(r"""(?P<name>(?:[^:\n"“„«]|["“„«][^:\n"”“»]*["”“»]){1,100}):(?!//) ?""")

@@ -7,8 +7,8 @@ from datetime import datetime
 from functools import cache
 
 from nightfold.errors import InputError
-from nightfold.ingest.formats.items import DateOrder
 from nightfold.log import YEARS
+from nightfold.settings import DateOrder
 
 _UNSEEN = "\u061c\u200e\u200f\u202a-\u202e\ufeff"
 _DOT = rf"[{_UNSEEN}]?[./-]\s?"

@@ -7,7 +7,6 @@ from pathlib import Path
 from typing import IO
 
 import msgspec
-from filelock import FileLock
 
 from nightfold.errors import InputError
 from nightfold.ingest.formats.items import Answers, day_in
@@ -56,7 +55,7 @@ def import_source(
         repr([source.name, source.query, sorted(source.columns.items()), answers.user, answers.me, answers.format])
     )
     record, versions = home.path / "sources" / key, Versions()
-    with FileLock(home.path / "locks" / f"source-{key}"):
+    with home.lock(f"source-{key}"):
         with suppress(FileNotFoundError):
             versions = msgspec.json.decode(record.read_bytes(), type=Versions)
         job = Import(home, Path(source.name), replace(answers, columns=source.columns), unattended=unattended)

@@ -67,7 +67,7 @@ def token_commands() -> None:
 
 @token_commands.command()
 @click.argument("user", required=False)
-@click.option("--operator", is_flag=True, help="A token that opens all users, and may erase.")
+@click.option("--operator", is_flag=True, help="A token that opens all users, and the operator's routes.")
 @click.option("--label", default="", help="What it is for.")
 @home_option
 @json_option

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any
 
 from fastapi import APIRouter, Body, Depends, Query
 from fastapi.security import HTTPBearer
@@ -14,7 +14,7 @@ from nightfold.errors import InputError
 from nightfold.interfaces.web.visitors import Anyone, Operator
 from nightfold.log import MOST_MESSAGES, ChatMessage
 from nightfold.model import LONGEST_NAME
-from nightfold.settings import UserSettings
+from nightfold.settings import DateOrder, UserSettings
 from nightfold.tools import TOOLS, Tool
 
 
@@ -78,7 +78,7 @@ def _endpoint(tool: Tool) -> Callable[..., Any]:
 
 
 for _tool in TOOLS.values():
-    _name = f"ask_to_{_tool.name}" if _tool.retires else _tool.name  # the operator has `correct` and `forget`
+    _name = f"ask_to_{_tool.name}" if _tool.retires else _tool.name  # the routes below have the plain names
     router.post(f"/tools/{_tool.name}", name=_name, description=_tool.description, tags=["tools"])(_endpoint(_tool))
 
 
@@ -95,7 +95,7 @@ class SettingsChange(Strict):
     timezone: str | None = None
     buckets: dict[str, str | None] | None = None
     me: list[str] | None = None
-    date_order: Literal["dmy", "mdy"] | None = None
+    date_order: DateOrder | None = None
 
 
 def _shown(own: UserSettings) -> SettingsChange:
