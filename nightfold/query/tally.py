@@ -8,7 +8,7 @@ from decimal import Decimal
 
 from nightfold.errors import InputError
 from nightfold.language.amounts import MONEY, unit_named
-from nightfold.language.dates import find_days
+from nightfold.language.dates import ENDS, STARTS, find_days
 from nightfold.language.vocabulary import TOPICS, topic_of
 from nightfold.model import Fact
 from nightfold.notes.knowledge import amount
@@ -74,16 +74,16 @@ def _period(label: str, today: date) -> tuple[str, date | None, date | None]:
     for when in reversed(found):
         label = label[: when.span[0]] + label[when.span[1] :]
     label = " ".join(label.split())
-    if len(found) == 1 and found[0].preposition in ("since", "from"):
-        return label, found[0].first, None
-    if len(found) == 1 and found[0].preposition in ("before", "until", "till", "through", "by", "to"):
-        return (
-            label,
-            None,
-            date.fromordinal(max(1, found[0].first.toordinal() - 1))
-            if found[0].preposition == "before"
-            else found[0].last,
-        )
+    if len(found) == 1:
+        when = found[0]
+        if when.preposition == "before":
+            return label, None, date.fromordinal(max(1, when.first.toordinal() - 1))
+        if when.preposition == "after":
+            return label, date.fromordinal(min(date.max.toordinal(), when.last.toordinal() + 1)), None
+        if when.preposition in (*ENDS, "by", "as of"):
+            return label, None, when.last
+        if when.preposition in STARTS:
+            return label, when.first, None
     return label, min((when.first for when in found), default=None), max((when.last for when in found), default=None)
 
 
