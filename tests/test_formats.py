@@ -371,6 +371,12 @@ def test_a_compressed_log_is_the_same_log(cli, home, tmp_path, name, module, suf
     assert imported(cli, FIXTURES / name, *ANSWERS)["new"] == 0
 
 
+def test_bzip2_is_read_at_any_level(cli, home, tmp_path):
+    (log := tmp_path / "codex.jsonl.bz2").write_bytes(bz2.compress((FIXTURES / "codex.jsonl").read_bytes(), 1))
+    imported(cli, log, *ANSWERS)
+    assert speech(home) == SPEECH["codex.jsonl"]
+
+
 @pytest.mark.parametrize(("copies", "kept", "cause"), [(1, -9, "cannot be read"), (40_000, None, "300 times its size")])
 def test_a_compressed_log_that_is_cut_short_or_too_large_is_named(cli, home, tmp_path, copies, kept, cause):
     write(tmp_path / "in" / "b.jsonl", *fixture("claude-code.jsonl"))

@@ -33,7 +33,7 @@ _DECOMPRESSORS: dict[bytes, Callable[[IO[bytes]], Any]] = {
     b"\x28\xb5\x2f\xfd": zstd.open,
     b"\x1f\x8b\x08": gzip.open,
     b"\xfd7zXZ\0": lzma.open,
-    b"BZh9": bz2.open,
+    **{b"BZh%d" % level: bz2.open for level in range(1, 10)},
 }
 _DAMAGED = zlib.error, zstd.ZstdError, lzma.LZMAError
 # What reading a damaged or locked file raises. zipfile has RuntimeError for a password and for unknown compression.
