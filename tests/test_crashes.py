@@ -27,6 +27,7 @@ from nightfold.api.corrections import correct
 from nightfold.consolidate.run import consolidate
 from nightfold.ingest.intake import Intake
 from nightfold.storage import ledger, repo
+from nightfold.storage.erasure import erased_until
 from nightfold.storage.home import Home
 
 MANUAL = Path(__file__).parent.parent / "docs" / "safety.md"
@@ -108,6 +109,7 @@ def test_the_manuals_backup_is_safe_during_a_run_and_restores(user, home, tmp_pa
         return reconcile(working_set, meter)
 
     correct(user, Memory("ada").facts()[0].id, "I keep bees")
+    (erased := Memory("ben", create=True)).forget_all()
     Intake(user).add(life(5, 3))
     engine.reconcile = meanwhile
     run()
@@ -117,6 +119,8 @@ def test_the_manuals_backup_is_safe_during_a_run_and_restores(user, home, tmp_pa
     run()
     assert files(Home().user("ada").repo) == files(user.repo)
     assert (engine.observed, list(examine(Home()))) == ([], [])
+    assert Home().pending.first_month() == home.pending.first_month()
+    assert erased_until(Home().by_key(erased.user.key))
 
 
 def test_a_store_from_an_earlier_moment_than_its_repo_is_named(user, say, run, cli):
