@@ -54,6 +54,7 @@ _EXPRESSION = re.compile(
 _SENTENCE_END = re.compile(r"[!?\n]|(?<=\w{5})\. |\. (?=[A-Z])")  # not the stop of "Dec. 23"
 _JOINED = re.compile(r" ?(?:and|or|[&–-])? ?", re.IGNORECASE)
 _RETURN = re.compile(r"\b(?:back|return\w*|home|ends?|out)\b", re.IGNORECASE)
+_DETERMINER = re.compile(r"\b(?:the|my|his|our|their|your) $", re.IGNORECASE)
 BEGINNING = re.compile(r"\b(?:start|beg[iau]n)", re.IGNORECASE)
 _ALSO_NAMES = ("jan", "mar", "april", "may", "june", "august")
 _PARTS = {"start": (1, 1), "beginning": (1, 1), "early": (1, 10), "mid": (11, 20), "middle": (11, 20), "late": (21, 31)}
@@ -71,18 +72,23 @@ class When:
     grain: str = "day"
 
     @property
-    def wording(self) -> str:
+    def name(self) -> str:
         """The same time in words that stay right."""
         day, month = f"{self.first.day} {self.first:%B %Y}", f"{self.first:%B %Y}"
-        default, name = {
-            "day": ("on", day),
-            "days": ("in", f"{'early' if self.first.day == 1 else 'mid' if self.last.day == 20 else 'late'} {month}"),
-            "weekend": ("on", f"the weekend of {day}"),
-            "week": ("in", f"the week of {day}"),
-            "month": ("in", month),
-            "year": ("in", str(self.first.year)),
+        return {
+            "day": day,
+            "days": f"{'early' if self.first.day == 1 else 'mid' if self.last.day == 20 else 'late'} {month}",
+            "weekend": f"the weekend of {day}",
+            "week": f"the week of {day}",
+            "month": month,
+            "year": str(self.first.year),
         }[self.grain]
-        return f"{self.preposition if self.preposition not in ('', 'on', 'in', 'at', 'over') else default} {name}"
+
+    @property
+    def wording(self) -> str:
+        """Its name, with a preposition."""
+        default = "on" if self.grain in ("day", "weekend") else "in"
+        return f"{self.preposition if self.preposition not in ('', 'on', 'in', 'at', 'over') else default} {self.name}"
 
 
 def find_days(text: str, said: date, *, future: bool) -> list[When]:
@@ -147,6 +153,8 @@ def _is_a_date(match: re.Match[str], before: str, after: str, follows_a_date: bo
         ):
             return False
         return bool(match["which"] or match["week"]) or not is_weekly(before + match[0] + after)
+    if (match["shift"] or "").lower() in ("last", "next"):  # "his last year of school"
+        return not (_DETERMINER.search(before) or after.startswith(" of "))
     if match["nth"] and not match["nth"][0].isdigit():
         if match["nth"].lower() in ("first", "second", "third"):  # "not sold on the second"
             sure = preposition in (*_DEADLINES, "until", "till", "til") or before.endswith("due ")
@@ -236,7 +244,7 @@ def anchored(text: str, days: list[When]) -> str:
     for when in reversed(days):
         if when.relative:
             before = text[: when.span[0]]
-            wording = when.wording.partition(" ")[2] if before.endswith((" for ", " of ")) else when.wording
+            wording = when.name if before.endswith((" for ", " of ")) else when.wording
             if not before and text[0].isupper():
                 wording = wording[0].upper() + wording[1:]
             text = before + wording + text[when.span[1] :]

@@ -46,15 +46,11 @@ def _annotated(text: str, notes: Sequence[tuple[int, str]]) -> str:
     return " ".join(text.split())
 
 
-def _day(when: When) -> str:
-    return when.wording.partition(" ")[2]
-
-
 def _dated(text: str, days: Sequence[When]) -> str:
     """A weekday stays, since it says more than its date does."""
     for when in reversed(days):
         if when.relative and _WEEKDAY.search(text, *when.span):
-            text = f"{text[: when.span[1]]} [{_day(when)}]{text[when.span[1] :]}"
+            text = f"{text[: when.span[1]]} [{when.name}]{text[when.span[1] :]}"
         else:
             text = anchored(text, [when])
     return text
@@ -81,7 +77,7 @@ def worded(claim: Claim, speaker: str, days: Sequence[When]) -> str:
     by_itself = not (claim.glosses or claim.question or claim.pasted)
     if by_itself and (text := _restated(claim, speaker, days)):
         return f"{text.removesuffix('.')} [{claim.regarding}]." if claim.regarding else text
-    dates = [(when.span[1], _day(when)) for when in days if when.relative]
+    dates = [(when.span[1], when.name) for when in days if when.relative]
     text = f"“{_annotated(claim.wording or claim.quote, [*claim.glosses, *dates])}”"
     if claim.question:
         text = f"{text} [asked: {' '.join(claim.question.split())}]"
