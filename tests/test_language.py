@@ -115,6 +115,8 @@ def test_a_day_counts_from_when_it_was_said(text, future, first, last):
         "I may go",
         "on 01/02/2026",
         "the 3rd floor",
+        "in his last year at school",
+        "her last week of term",
         "down ten in the 4th",
         "a few years ago",
         "on 31 June",
