@@ -1,7 +1,7 @@
 """Lessons in reconciling: how a later statement bears on an earlier one, and whether it belongs to a project."""
 
 import random
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from datetime import UTC, datetime, time, timedelta
 from itertools import zip_longest
@@ -21,6 +21,8 @@ from nightfold.language.vocabulary import topic_of
 from nightfold.model import Message, Observation
 
 UNLINKED_SHARE = 0.35  # of the claims that bear on no other, those that a round learns from
+# How often what a claim bears on, or belongs to, is left out. In use it may never have been kept, and the next best is no answer.
+LEFT_OUT = 0.2
 RIVALS = 10  # of the unrelated earlier claims, those nearest to a claim are worth learning from
 
 
@@ -124,20 +126,37 @@ def _supplies(earlier: Observation, later: Observation, marked: Marked) -> bool:
     return 2 * len(lacking & content_stems(f"{earlier.about} {earlier.subject}")) >= len(lacking) > 0
 
 
-def life_lessons(inputs: Inputs, said: Said, chance: random.Random) -> Iterator[Lesson]:
+def _strangers(said: Said, everybody: Sequence[Said], chance: random.Random) -> list[Said]:
+    """Claims from other lives, of the label of those that it bears on, and plainly about something else."""
+    labels, stems = {other.marked.label for other, _ in said.linked}, content_stems(said.versions[0].text)
+    topics = {topic_of(claim.versions[0].topic) for claim in [said, *(other for other, _ in said.linked)]}
+    drawn = (other for other in chance.choices(everybody, k=6) if other.marked.label in labels)
+    apart = (other for other in drawn if topic_of(other.versions[0].topic) not in topics)
+    return [other for other in apart if stems.isdisjoint(content_stems(other.versions[0].text))][:1]
+
+
+def life_lessons(inputs: Inputs, said: Said, everybody: Sequence[Said], chance: random.Random) -> Iterator[Lesson]:
     def worded(claim: Said) -> Observation:
         return claim.versions[chance.random() < 0.15]
 
     later, shown = worded(said), list[tuple[Part, Answers]]()
     share = chance.choice([1.5, 3, 6])  # lists of many lengths, in which the nearest rivals stand most often
     rivals = [(other, set[str]()) for n, other in enumerate(said.rivals) if chance.random() < share / (n + 2)]
-    for other, links in [*said.linked, *rivals]:
+    if left_out := chance.random() < LEFT_OUT:
+        rivals += [(other, set()) for other in _strangers(said, everybody, chance)]
+    for other, links in rivals if left_out else [*said.linked, *rivals]:
         earlier, verdicts = worded(other), ["ends" if link == "forgets" else link for link in links - {"amends"}]
         if (project := other.marked.project) and content_stems(project).isdisjoint(content_stems(earlier.text)):
             earlier = replace(earlier, text=f"{earlier.text} [{project}]") if chance.random() < 0.7 else earlier
         supplies = "detail" if "amends" in links else "name" if _supplies(earlier, later, said.marked) else "nothing"
         shown.append((earlier_part(earlier, later), {"verdict": verdicts or ["unrelated"], "supplies": [supplies]}))
-    for name, members in said.projects.items():
+    projects = said.projects
+    if said.marked.project and chance.random() < LEFT_OUT:
+        projects = {name: members for name, members in projects.items() if name != said.marked.project}
+        own = content_stems(said.marked.project)
+        others = (pair for other in chance.choices(everybody, k=5) for pair in other.projects.items())
+        projects = projects or dict([pair for pair in others if own.isdisjoint(content_stems(pair[0]))][:1])
+    for name, members in projects.items():
         belongs = "no" if name != said.marked.project else "closes" if said.marked.closes else "yes"
         shown.append((project_part(name, members, later), {"belongs": [belongs]}))
     chance.shuffle(shown)

@@ -74,12 +74,12 @@ class Corpus:
         ]
 
     def _pairs(self) -> list[Pair]:
-        written = [(self.chance.random() < 0.25 and mirrored(pair)) or pair for pair in self._some(self.pairs, 0.5)]
+        written = [(self.chance.random() < 0.25 and mirrored(pair)) or pair for pair in self._some(self.pairs, 0.6)]
         made = [*self.variation.pairs(400), *self.variation.strangers(600)]
         return [*written, *made, *self.chance.sample(self.memora_pairs, 1100)]
 
     def lessons(self, inputs: Inputs, examples: Sequence[Example], said: Sequence[Said]) -> list[Lesson]:
-        lessons = [lesson for claim in said for lesson in life_lessons(inputs, claim, self.chance)]
+        lessons = [lesson for claim in said for lesson in life_lessons(inputs, claim, said, self.chance)]
         for example in examples:
             found = list(message_lessons(inputs, example))
             lessons += self.chance.sample(found, min(len(found), MOST_PASSAGES))

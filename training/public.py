@@ -51,9 +51,10 @@ def _conversation(source: str, data: Any, saved: dict[str, Any]) -> list[Example
         said[claim["message"]].claims.append(_claim(claim, said))
     for number, start, end in saved.get("pasted", []):
         said[number].pasted.append((start, end))
+    labelled = {said[number].text for number in saved.get("only", range(len(said)))}
     said = [example for example in said if example.text.strip() not in ("", SILENCE)]
     placed = [replace(example, before=said[max(0, n - NEARBY) : n]) for n, example in enumerate(said)]
-    return [example for example in placed if not example.assistant]  # the assistants' turns were not labelled
+    return [example for example in placed if not example.assistant and example.text in labelled]
 
 
 def read(folder: Path) -> Iterator[list[Example]]:

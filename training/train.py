@@ -22,7 +22,7 @@ from nightfold.engines.embedded.inputs import CLASSES, COLUMNS, POINTER_WIDTH, I
 from nightfold.engines.embedded.network import LEARNED
 
 WEIGHTS = Path(__file__).resolve().parent.parent / "nightfold" / "engines" / "embedded" / "data"
-BATCH_TOKENS, ROUNDS, THREADS = 896, 4, 2
+BATCH_TOKENS, ROUNDS, THREADS = 896, 6, 2
 HEAD_RATE, ADAPTER_RATE, OTHER_RATE, WARM_UP_STEPS = 2e-3, 1.5e-3, 4e-4, 40
 LOSS_WEIGHTS = {
     "extent": 2,
@@ -31,10 +31,10 @@ LOSS_WEIGHTS = {
     "voice": 0.7,
     "vague": 1.5,
     "label": 1,
-    "topic": 0.6,
+    "topic": 0.9,
     "answer": 0.3,
     "weight": 0.4,
-    "project": 0.6,
+    "project": 0.9,
     "covers": 1,
     "verdict": 14,
     "supplies": 5,

@@ -31,7 +31,7 @@ def _days(said: str, label: str, today: date) -> list[When]:
     if label in ("rule", "keep"):
         return []
     days = find_days(said, today, future=label in _AHEAD or label == "found")
-    return [when for when in days if label not in ("fact", "like", "dislike") or not may_recur(said, when)]
+    return [when for when in days if label not in ("fact", "like", "dislike", "over") or not may_recur(said, when)]
 
 
 def _subject(claim: Claim, message: Message, speaker: str) -> tuple[str, str]:

@@ -12,7 +12,7 @@ from nightfold.engines.embedded.network import Network, load_network
 from nightfold.engines.embedded.passages import passages
 from nightfold.engines.embedded.reconciling import Reconciler
 from nightfold.engines.embedded.screen import Screen
-from nightfold.engines.embedded.tagging import Copied, person_of, tag
+from nightfold.engines.embedded.tagging import Copied, person_of, relative_in, tag
 from nightfold.engines.embedded.wording import Claim
 from nightfold.language.sentences import sentences
 from nightfold.model import Episode, Message, Observation, Resolution
@@ -78,8 +78,8 @@ class EmbeddedEngine:
         for back, other in enumerate(reversed(earlier), 1):
             if (other.role, other.speaker) == (message.role, message.speaker) and other.role != "assistant":
                 found = [person_of(claim, back) for claim in self._claims(other, earlier[:-back])]
-                if any(found):
-                    return next(filter(None, reversed(found)))
+                if person := next(filter(None, reversed(found)), None) or relative_in(other.text, back):
+                    return person
         return None
 
     def reconcile(self, working_set: WorkingSet, meter: Meter) -> Iterator[Resolution]:

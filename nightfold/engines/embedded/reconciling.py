@@ -11,9 +11,12 @@ from nightfold.engines.embedded.inputs import Part
 from nightfold.engines.embedded.judging import Judgement, judge
 from nightfold.engines.embedded.network import Network, Output
 from nightfold.engines.embedded.pairs import BEARS_ON, earlier_part, label_of, later_parts, project_part
+from nightfold.engines.embedded.tagging import SELF
+from nightfold.language.phrases import words
 from nightfold.language.sentences import sentences
 from nightfold.language.stems import content_stems
-from nightfold.model import Link, Observation, Resolution
+from nightfold.model import USER, Link, Observation, Resolution
+from nightfold.reconcile.people import is_relation
 from nightfold.reconcile.working_set import WorkingSet
 
 MOST_COMPARED, MOST_IN_HAND = 8, 3  # of the nearest statements, and of other tasks and plans that the exchange names
@@ -65,11 +68,11 @@ class Reconciler:
         shown = [earlier_part(o, later) for o in candidates]
         answers = self._ask(later, [*shown, *(project_part(name, self._members(name), later) for name in projects)])
         about = {o.id: answer for o, answer in zip(candidates, answers, strict=False)}
-        judged = self._judged(later, about)
+        workstream, closes = self._project(later, dict(zip(projects, answers[len(shown) :], strict=True)))
+        judged = self._judged(replace(later, workstream=workstream), about)
         links: list[Link] = [(name, found.relation) for name, found in judged.items() if found.relation]
         if later.kind == "forget":
             return Resolution(later.id, tuple(links))
-        workstream, closes = self._project(later, dict(zip(projects, answers[len(shown) :], strict=True)))
         notes = dict(self._notes(later, judged, about, workstream))
         return Resolution(
             later.id,
@@ -78,6 +81,21 @@ class Reconciler:
             workstream=workstream,
             closes=closes,
             weight=later.weight,
+            subject=self._known_subject(later),
+        )
+
+    def _known_subject(self, later: Observation) -> str:
+        """The network can take a name for a thing, where memory knows it for a person's."""
+        if later.subject != USER or later.kind not in ("fact", "preference") or SELF.search(later.quote):
+            return ""
+        opening = words(later.quote)[:1]
+        return next(
+            (
+                one.name
+                for one in self._set.people
+                if not one.org and words(one.name)[:1] == opening and not is_relation(one.name)
+            ),
+            "",
         )
 
     def _reply(self, later: Observation) -> str:

@@ -15,7 +15,7 @@ from nightfold.engines.embedded.network import Floats, Output
 
 Range = tuple[int, int]  # of words
 
-MIN_INSIDE, MIN_NAMED = 0.35, 0.25  # for a word to count as part of a claim, and as naming its thing
+MIN_INSIDE, MIN_NAMED = 0.2, 0.15  # for a word to count as part of a claim, and as naming its thing
 SURE_START, SURE_OUTSIDE = 0.8, 0.97
 MAX_WIDENING = 14  # words; speech without punctuation may have no nearer end of a clause
 LONGEST_SCRAP = 3  # words
@@ -95,6 +95,13 @@ class TaggedPassage:
             return None
         first, last = next(run for run in runs(part >= min(0.5, peak / 2)) if run[0] <= part.argmax() < run[1])
         return within[0] + first, within[0] + last
+
+    def whole_name(self, run: Range, ceiling: int) -> Range:
+        """With the capitalised words that follow it: "Herr Vogt", not "Herr"."""
+        first, last = run
+        while last < ceiling and re.fullmatch(r"[A-Z][a-z]+ [A-Z][a-z]+", self.said((last - 1, last + 1))):
+            last += 1
+        return first, last if self.chance("who")[run[1] : last, 0].max(initial=0) < SURE_OUTSIDE else run[1]
 
     def things(self, claim: Range) -> list[Range]:
         return [(claim[0] + first, claim[0] + last) for first, last in runs(self.named[slice(*claim)] >= 0.5)]

@@ -14,15 +14,15 @@ from nightfold.engines.embedded.spans import Range, TaggedPassage, claims_in, ru
 from nightfold.engines.embedded.wording import Claim
 from nightfold.language.sentences import sentences
 from nightfold.language.stems import content_stems
-from nightfold.language.vocabulary import RELATIONS, topic_of
+from nightfold.language.vocabulary import topic_of
 from nightfold.language.voice import Voice, is_plain
 from nightfold.model import Coverage, Weight
-from nightfold.reconcile.people import canonical
+from nightfold.reconcile.people import is_relation
 
-MIN_CLAIM = 0.5
+MIN_CLAIM = 0.3
 # For these: that it is a claim, is of that kind, and is the writer's own.
 MIN_ORDER, MIN_FORGET_REQUEST = 0.75, 0.85
-MIN_NAME_AFTER_RELATION = 0.1
+MIN_WHO, MIN_WHO_UNLESS_SELF, MIN_NAME_AFTER_RELATION = 0.5, 0.2, 0.1
 MIN_CENTRAL = 0.2  # the profile misses more by leaving a fact out than by taking one in
 MIN_COVERAGE = 0.8  # for a request to forget more than the facts that it names
 MIN_ATTRIBUTE, MIN_PASTED, MIN_PROJECT = 0.5, 0.4, 0.35
@@ -37,9 +37,11 @@ _REPORTS = ("event", "over", "doing")  # what "it" is in one of these may still 
 _THIRD_PERSON = re.compile(r"(?:s?hes?|him|his|her|they|them|their)\b", re.IGNORECASE)
 _SINGULAR = re.compile(r"\b(?:s?hes?|him|his|her)\b(?:['’]s)?", re.IGNORECASE)
 _PRONOUN = re.compile(rf"{_THIRD_PERSON.pattern}|(?:i|we|its?|that|this|those|these|there|one)\b", re.IGNORECASE)
-_SELF = re.compile(r"\b(?:i|im|ive|my|me|we|our|us)\b", re.IGNORECASE)
+SELF = re.compile(r"\b(?:i|im|ive|my|me|we|our|us)\b", re.IGNORECASE)
 _POSSESSIVE = re.compile(r"['’](?:s|ll|d|ve|re)$")
 _DESCRIBED = re.compile(r"(?:my|our|your|a|the) (?P<relation>[a-z' -]*[a-z])(?: (?P<name>(?-i:[A-Z]).*))?", re.I)
+_MINE = re.compile(r"\b(?:my|our) ((?:\w+[ -]){0,2}\w+),? $", re.IGNORECASE)
+_NAME_ASKED = re.compile(r" (?:name|called)\b")
 _AND = re.compile(r",? (?:and|or|&) |, ")
 
 
@@ -47,9 +49,20 @@ class Copied(NamedTuple):
     text: str
     back: int  # how many messages before
     chance: float
+    relation: str = ""  # of a person, where it stood before their name
+
+    @property
+    def gloss(self) -> str:
+        return f"my {self.relation} {self.text}" if self.relation else self.text
 
 
 Antecedent = Callable[[], Copied | None]  # whom the speaker last told of
+
+
+def _relation_ending(text: str) -> str:
+    """ "ex", of the words before a name that end with "my ex"."""
+    found = _MINE.search(text[-40:])
+    return found[1].lower() if found and is_relation(found[1]) else ""
 
 
 def _pointed(passage: TaggedPassage, pointer: str, run: Range, floor: float, avoid: Range = (0, 0)) -> Copied | None:
@@ -61,9 +74,11 @@ def _pointed(passage: TaggedPassage, pointer: str, run: Range, floor: float, avo
         for n, word in enumerate(words if part.segment != AFTER else ()):
             if firsts[word.token] >= 0.02 and word.token not in avoided:
                 last = max(words[n : n + LONGEST_NAME + 2], key=lambda other: lasts[other.token])
-                text = part.text[slice(*whole_words(part.text, word.start, last.end))]
+                start, end = whole_words(part.text, word.start, last.end)
+                text, own = part.text[start:end], part.tag == "me" or not part.back
                 earlier = found[text.lower()].chance if text.lower() in found else 0  # the same words, said twice
-                found[text.lower()] = Copied(text, part.back, earlier + float(firsts[word.token]))
+                relation = _relation_ending(part.text[:start]) if own else ""
+                found[text.lower()] = Copied(text, part.back, earlier + float(firsts[word.token]), relation)
     usable = (
         c
         for c in found.values()
@@ -112,7 +127,8 @@ class _Reader:
         return "central" if central else cast(Weight, self.chosen("weight"))
 
     def who(self, kind: str) -> Range | None:
-        return self.passage.best(self.passage.chance("who")[:, HEADS["who"].index(kind)], self.run, 0.5)
+        floor = MIN_WHO_UNLESS_SELF if kind == "person" and not SELF.search(self.passage.said(self.run)) else MIN_WHO
+        return self.passage.best(self.passage.chance("who")[:, HEADS["who"].index(kind)], self.run, floor)
 
     def person(self) -> Range | None:
         """A claim that opens with "she" is not about the speaker, whatever the network says."""
@@ -122,7 +138,9 @@ class _Reader:
             after = related[1], min(related[1] + 1, self.run[1])
             marked = self.passage.best(self.passage.chance("who")[:, 1], after, MIN_NAME_AFTER_RELATION)
         singular = _SINGULAR.fullmatch(self.passage.word(self.run[0]))
-        return marked or (opening if singular and not self.who("relation") else None)
+        if marked:
+            return self.passage.whole_name(marked, self.run[1])
+        return opening if singular and not self.who("relation") else None
 
     def vague(self) -> list[Range]:
         chance = self.passage.chance("vague")[slice(*self.run), 1]
@@ -139,7 +157,7 @@ class _Reader:
         asked = [text for text in sentences(before[-1].text) if text.endswith("?")] if before else []
         if not asked or len(asked[-1]) > LONGEST_QUESTION or (before[1:] and before[-1].text.startswith(asked[-1])):
             return ""
-        short = len(self.passage.text.split()) <= LONGEST_REPLY and not _SELF.search(self.passage.said(self.run))
+        short = len(self.passage.text.split()) <= LONGEST_REPLY and not SELF.search(self.passage.said(self.run))
         return (
             asked[-1] if self.chosen("answer") == "yes" or (short and self.run[0] <= MOST_WORDS_BEFORE_ANSWER) else ""
         )
@@ -158,10 +176,10 @@ def _name_and_relation(name: str, relation: str) -> tuple[str, str]:
     name, relation = _POSSESSIVE.sub("", name), _POSSESSIVE.sub("", relation).lower()
     if described := _DESCRIBED.fullmatch(name):
         return described["name"] or "", relation or described["relation"].lower()
-    if canonical(name) in RELATIONS:
+    if is_relation(name):
         return "", relation or name.lower()
     first, _, rest = name.partition(" ")
-    return (rest, relation or first.lower()) if rest and canonical(first) in RELATIONS else (name, relation)
+    return (rest, relation or first.lower()) if rest and is_relation(first) else (name, relation)
 
 
 def _meanings(reader: _Reader, antecedent: Antecedent) -> Iterator[tuple[Range, Copied]]:
@@ -189,6 +207,9 @@ def _claim(reader: _Reader, assistant: bool, antecedent: Antecedent) -> Claim | 
         return "" if _PRONOUN.fullmatch(_POSSESSIVE.sub("", said)) else said
 
     name, relation = resolved(person), passage.said(related) if related else ""
+    if person and not relation:
+        copied_relation = next((copied.relation for run, copied in meant.items() if _overlap(run, person)), "")
+        relation = copied_relation or _relation_ending(passage.text[: passage.span(person)[0]])
     name, relation = (
         (name, "") if reader.who("org") and not reader.who("person") else _name_and_relation(name, relation)
     )
@@ -200,9 +221,11 @@ def _claim(reader: _Reader, assistant: bool, antecedent: Antecedent) -> Claim | 
             for run, copied in copies.items()
             if run != (reader.run[0], reader.run[0] + 1) or _overlap(run, person)
         }
-        if (pronoun := _SINGULAR.search(question)) and not (name or relation) and (whom := antecedent()):
-            name, relation = _name_and_relation(whom.text, "")
-            question = f"{question[: pronoun.end()]} [{whom.text}]{question[pronoun.end() :]}"
+        pronoun = _SINGULAR.search(question)
+        unnamed = pronoun and not relation and (not name or _NAME_ASKED.match(question, pronoun.end()))
+        if pronoun and unnamed and (whom := antecedent()):
+            called, relation = _name_and_relation(whom.text, "")
+            name, question = name or called, f"{question[: pronoun.end()]} [{whom.text}]{question[pronoun.end() :]}"
     if regarding and any(
         regarding.text.lower() in text.lower() for text in (quote, *(c.text for c in copies.values()))
     ):
@@ -218,7 +241,7 @@ def _claim(reader: _Reader, assistant: bool, antecedent: Antecedent) -> Claim | 
         label=label,
         topic=reader.topic(),
         about=_short(about or question or quote),
-        glosses=tuple((passage.span(run)[1] - start, copied.text) for run, copied in copies.items()),
+        glosses=tuple((passage.span(run)[1] - start, copied.gloss) for run, copied in copies.items()),
         regarding=regarding.text if regarding else "",
         question=question,
         person=name,
@@ -263,7 +286,7 @@ def _continued(claim: Claim, before: Claim | None, text: str) -> Claim:
         return claim
     joined = re.fullmatch(r",? ?(?:and|but|who|&)? ", text[before.start + len(before.quote) : claim.start])
     opens_with_verb = re.match(r"(?:\w+ly |also |now |just )?[a-z]+(?:s|ed|n't)\b", claim.quote)
-    if not (joined and opens_with_verb) or _SELF.search(claim.quote):
+    if not (joined and opens_with_verb) or SELF.search(claim.quote):
         return claim
     who = before.person or f"my {before.relation}"
     worded = claim if claim.glosses else replace(claim, wording=f"{who} {claim.wording or claim.quote}")
@@ -273,12 +296,15 @@ def _continued(claim: Claim, before: Claim | None, text: str) -> Claim:
 def _joined(before: Claim, claim: Claim, text: str) -> Claim | None:
     """One claim, where the second goes on about the same taste, or about the same person: "My aunt is 80. A vet"."""
     end, between = claim.start + len(claim.quote), text[before.start + len(before.quote) : claim.start]
-    if before.wording or claim.wording or len(between) > len(", and ") or end - before.start > LONGEST_JOINED:
+    if before.wording or claim.wording or SELF.search(between) or end - before.start > LONGEST_JOINED:
         return None
-    has_subject = claim.person or claim.relation or claim.glosses or _SELF.search(claim.quote)
-    same_person = before.label == claim.label == "fact" and (before.person or before.relation) and not has_subject
+    has_subject = claim.person or claim.relation or claim.glosses or SELF.search(claim.quote)
+    lasting = before.label == "fact" and claim.label in ("fact", "over")
+    if lasting and (before.person or before.relation) and not has_subject:
+        return replace(before, quote=text[before.start : end])
     same_taste = {before.label, claim.label} <= set(_TASTES) and before.about.lower() == claim.about.lower()
-    if same_person or (same_taste and (before.person, before.relation) == (claim.person, claim.relation)):
+    adjacent = len(between) <= len(", and ")
+    if same_taste and adjacent and (before.person, before.relation) == (claim.person, claim.relation):
         return replace(before, quote=text[before.start : end], label=claim.label)
     return None
 
@@ -286,6 +312,12 @@ def _joined(before: Claim, claim: Claim, text: str) -> Claim | None:
 def person_of(claim: Claim, back: int) -> Copied | None:
     named = not claim.org and not claim.pasted and (claim.person or claim.relation)
     return Copied(claim.person or f"my {claim.relation}", back, 1) if named else None
+
+
+def relative_in(text: str, back: int) -> Copied | None:
+    """Somebody who is only mentioned, as in "my daughter set this up", if nobody else is."""
+    found = {word.lower() for word in re.findall(r"(?i)\bmy (\w+)\b(?!['’])", text) if is_relation(word)}
+    return Copied(f"my {found.pop()}", back, 1) if len(found) == 1 else None
 
 
 def tag(output: Output, antecedent: Antecedent = lambda: None, *, assistant: bool = False) -> Iterator[Claim]:
