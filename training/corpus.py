@@ -67,6 +67,7 @@ class Corpus:
             *self._some(rare, 0.7),
             *self.variation.compounds(1000),
             *self.variation.pastes(500),
+            *self.variation.forgettings(300),
             *sample([e for e in self.memora_claims if e.claims[0].label != "measure"], 1300),
             *sample(amounts, 200),
             *sample([e for e in blanks if not e.assistant and re.search(r"\b(?:I|[Mm]y|[Ww]e)\b", e.text)], 1100),

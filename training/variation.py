@@ -26,6 +26,17 @@ _JOINTS = [
     "; ",
     ", oh and ",
 ]
+# What stands before and after a statement: to have it forgotten, and where it only sounds so.
+_FORGETTING = (
+    "forget that |", "Forget that |", "please forget that |", "Please forget |", "can you forget that |?",
+    "forget I said |", "Forget that I told you |", "pls forget i mentioned |", "I want you to forget that |",
+    "Erase the fact that |", "delete from your memory that |", "Don't remember that |", "stop remembering that |",
+    "Could you please remove the note that |?", "you can forget that |, it's private", "Don't keep on record that |",
+)  # fmt: skip
+_NOT_FORGETTING = (
+    "don't forget that |", "Don't forget |", "forget it, |", "Forget that, |", "I keep forgetting to say that |",
+    "did you forget that |?", "never forget that |", "before I forget, |", "I forgot to mention |",
+)  # fmt: skip
 _ONE_VALUE = ("city", "employer", "job", "car", "phone", "computer", "address", "email", "number", "income")
 _TASTES = ("like", "dislike")
 
@@ -167,6 +178,17 @@ class Variation:
                 second = _spliced(second, (0, 2), "")
             yield first if chance.random() < 0.25 else _joined(first, joint, second)
 
+    def forgettings(self, count: int) -> Iterator[Example]:
+        """A statement inside a request to forget it is no claim of its own."""
+        statements = [e for e in self._whole if e.claims[0].label in ("fact", *_TASTES)]
+        for example in self._chance.choices(statements, k=count):
+            frame = self._chance.choice(_FORGETTING + _NOT_FORGETTING)
+            before, after = frame.split("|")
+            framed = _spliced(example, (0, 0), before)
+            if frame in _FORGETTING:
+                framed.claims = [replace(framed.claims[0], label="forget", span=(0, len(framed.text)))]
+            yield replace(framed, text=framed.text + after)
+
     def pairs(self, count: int) -> Iterator[Pair]:
         """Verdicts that follow from the labels: a new value of one attribute or one number."""
         chance = self._chance
@@ -187,6 +209,13 @@ class Variation:
                     "repeats",
                     ("fact", new.text),
                     ("fact", _spliced(old, old.claims[0].parts["about"], _thing(new)).text),
+                )
+            if chance.random() < 0.3:
+                one, other = (example.text for example in chance.sample(self._whole, 2))
+                request = chance.choice(_FORGETTING).replace("|", one)
+                yield from (
+                    Pair("ends", ("fact", one), ("forget", request)),
+                    Pair("unrelated", ("fact", other), ("forget", request)),
                 )
             if chance.random() < 0.4:
                 text = chance.choice(numbered)
