@@ -6,7 +6,7 @@ from typing import NamedTuple, cast
 
 from nightfold.encoder import UNIT
 from nightfold.engines.embedded.network import Network
-from nightfold.engines.embedded.pairs import DAY, REPLY_WORDS
+from nightfold.engines.embedded.pairs import DAY, REPLY_WORDS, in_one_talk
 from nightfold.engines.embedded.passages import first_words
 from nightfold.language.phrases import words
 from nightfold.language.stems import content_stems
@@ -15,16 +15,15 @@ from nightfold.model import USER, Observation, Relation
 from nightfold.reconcile.safety import concerns_safety
 
 # How sure the network must be. Below these, both statements are kept.
-MIN_REPEAT, MIN_DOUBT, MIN_AMENDMENT, MIN_FORGETTING = 0.5, 0.85, 0.7, 0.3
-MIN_CHANGE_OF_ATTRIBUTE = 0.3  # where both give a value of something that has one at a time
-MIN_NAMED_CHANGE, MIN_NAMED_COMPLETION = 0.5, 0.3  # where the later one names the very thing
-MIN_CHANGE, MIN_COMPLETION = 0.7, 0.35
+MIN_REPEAT, MIN_DOUBT, MIN_FORGETTING = 0.5, 0.85, 0.3
+MIN_NAMED_CHANGE = 0.6  # where the later one names the very thing, or gives another value of its attribute
+MIN_CHANGE = 0.85  # where they share a word, or are close in meaning
+MIN_DISTANT_CHANGE = 0.97
 MIN_CHANGE_OF_SAFETY = 0.95
-MIN_DISTANT_CHANGE, MIN_DISTANT_COMPLETION = 0.97, 0.8  # where they share no word, and are far apart in meaning
 MIN_COSINE = 0.4
 MOST_NEW_WORDS = 2  # in a repeat; one with more has details that would be lost
 _UNTELLING = content_stems(" ".join([*CHATTER, "asked", "need", "im", "ive"]))
-_ADDITION = frozenset(["also", "another", "too"])
+_ADDITION = frozenset(["also", "another"])
 _CHANGES = ("replaces", "ends", "completes", "outdates")
 
 
@@ -75,8 +74,7 @@ def _gives_another_figure(earlier: Observation, later: Observation) -> bool:
     old, new = _numbers(earlier.text), _numbers(later.text)
     alike = (earlier.kind, earlier.subject) == (later.kind, later.subject) and later.kind in ("fact", "procedure")
     same_words = _stems(later.text) - new - _UNTELLING <= _stems(earlier.text)
-    adds = concerns_safety(earlier) or not _ADDITION.isdisjoint(words(later.quote))
-    return alike and same_words and bool(old - new and new - old) and not adds
+    return alike and same_words and bool(old - new and new - old) and not concerns_safety(earlier)
 
 
 def _repeat(earlier: Observation, later: Observation) -> Relation | None:
@@ -95,6 +93,8 @@ def _repeat(earlier: Observation, later: Observation) -> Relation | None:
 def _change(earlier: Observation, later: Observation, relation: str) -> Relation | None:
     if earlier.kind == "event" and not earlier.expires and earlier.topic not in ATTRIBUTES:
         return None  # what happened stays so
+    if relation == "replaces" and not _ADDITION.isdisjoint(words(later.quote)):
+        return None  # "I also have a son"
     if earlier.kind == later.kind == "task" and relation == "replaces" and _stems(earlier.about) <= _stems(later.text):
         return "repeats"  # a task keeps its id when its due day moves
     if relation == "completes" and not (earlier.kind == "task" or earlier.expires):
@@ -123,17 +123,26 @@ def _names(request: Observation, earlier: Observation) -> bool:
     return 2 * len(found) > len(wanted) or _same_attribute(earlier, request)
 
 
+def _is_beyond(earlier: Observation, later: Observation) -> bool:
+    """Whether the later statement cannot retire the earlier one, whatever the network says."""
+    news_of_another = earlier.subject == USER != later.subject and earlier.kind in ("fact", "preference", "procedure")
+    two_projects = earlier.workstream and later.workstream not in ("", earlier.workstream)
+    # "Added the permit", in answer to "I must apply for the permit", is about the list.
+    noted = later.author == "assistant" != earlier.owner and in_one_talk(earlier, later) and earlier.kind == "task"
+    return bool(news_of_another or two_projects or noted)
+
+
 def _needed(earlier: Observation, later: Observation, near: bool) -> float:
+    if _is_beyond(earlier, later):
+        return math.inf
     if concerns_safety(earlier):
         return MIN_CHANGE_OF_SAFETY if near else math.inf
-    if earlier.subject == USER != later.subject and earlier.kind in ("fact", "preference", "procedure"):
-        return math.inf  # news of somebody else
-    if _same_attribute(earlier, later) and _stems(earlier.about).isdisjoint(_stems(later.text)):
-        return MIN_CHANGE_OF_ATTRIBUTE
-    if (thing := _stems(earlier.about)) and thing <= _stems(later.text):
-        return MIN_NAMED_COMPLETION if earlier.kind == "task" and later.kind != "task" else MIN_NAMED_CHANGE
-    if earlier.kind == "task":
-        return MIN_COMPLETION if near else MIN_DISTANT_COMPLETION
+    thing, said = _stems(earlier.about), _stems(later.text)
+    introduces = earlier.subject not in (USER, "") and earlier.relation not in ("", later.relation)
+    if introduces and not later.retracts:  # who somebody is would go with it
+        return MIN_DISTANT_CHANGE
+    if (thing and thing <= said) or (_same_attribute(earlier, later) and thing.isdisjoint(said)):
+        return MIN_NAMED_CHANGE
     return MIN_CHANGE if near else MIN_DISTANT_CHANGE
 
 
@@ -150,7 +159,7 @@ def judge(
     if earlier.kind == "task" and named and _numbers(later.about) and not named & _numbers(later.text):
         return Judgement(None)  # the 2024 return, and the 2025 one
     if changed + chances["repeats"] >= MIN_NAMED_CHANGE and _gives_another_figure(earlier, later):
-        return Judgement("replaces", changed + chances["repeats"])
+        return Judgement(_change(earlier, later, "replaces"), changed + chances["repeats"])
     if chances["repeats"] >= MIN_REPEAT:
         return Judgement(_repeat(earlier, later), chances["repeats"])
     near = _are_near(network, earlier, later, reply)

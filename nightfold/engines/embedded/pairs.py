@@ -34,7 +34,7 @@ def _words(o: Observation) -> str:
     return first_words(DAY.sub("", o.text).replace("“", "").replace("”", "").removesuffix("."), STATEMENT_WORDS)
 
 
-def _in_one_talk(one: Observation, other: Observation) -> bool:
+def in_one_talk(one: Observation, other: Observation) -> bool:
     return one.day == other.day and one.sources[0].conversation == other.sources[0].conversation
 
 
@@ -46,7 +46,7 @@ def later_parts(later: Observation, prompt: str = "", reply: str = "") -> list[P
 
 
 def earlier_part(earlier: Observation, later: Observation) -> Part:
-    return Part(BEFORE, f"{'recent ' if _in_one_talk(earlier, later) else ''}{label_of(earlier)}", _words(earlier))
+    return Part(BEFORE, f"{'recent ' if in_one_talk(earlier, later) else ''}{label_of(earlier)}", _words(earlier))
 
 
 def project_part(name: str, members: Sequence[Observation], later: Observation) -> Part:
@@ -55,4 +55,4 @@ def project_part(name: str, members: Sequence[Observation], later: Observation) 
     named = [text for o in [*newest[-1:], *newest] for text in (o.about, o.subject) if text and text != USER]
     named.sort(key=lambda text: stems.isdisjoint(content_stems(text)))
     text = first_words(f"{name}: {', '.join(dict.fromkeys(named))}", PROJECT_WORDS)
-    return Part(BEFORE, "recent project" if newest and _in_one_talk(newest[0], later) else "project", text)
+    return Part(BEFORE, "recent project" if newest and in_one_talk(newest[0], later) else "project", text)
