@@ -14,10 +14,11 @@ from nightfold.engines.embedded.spans import Range, TaggedPassage, claims_in, ru
 from nightfold.engines.embedded.wording import Claim
 from nightfold.language.sentences import sentences
 from nightfold.language.stems import content_stems
-from nightfold.language.vocabulary import topic_of
+from nightfold.language.vocabulary import ATTRIBUTES, topic_of
 from nightfold.language.voice import Voice, is_plain
 from nightfold.model import Coverage, Weight
 from nightfold.reconcile.people import is_relation
+from nightfold.reconcile.safety import tells_of_health
 
 MIN_CLAIM = 0.3
 # For these: that it is a claim, is of that kind, and is the writer's own.
@@ -28,7 +29,7 @@ MIN_COVERAGE = 0.8  # for a request to forget more than the facts that it names
 MIN_ATTRIBUTE, MIN_PASTED, MIN_PROJECT = 0.5, 0.4, 0.35
 MIN_MEANING, MIN_REGARDING, MIN_PROJECT_NAME = 0.4, 0.5, 0.15  # for the words that the network points at
 SURE_PERSON = 0.85  # below it, "she" is the person whom the speaker last told of
-LONGEST_NAME, LONGEST_REPLY, MOST_WORDS_BEFORE_ANSWER = 8, 10, 4  # words
+LONGEST_BARE, LONGEST_NAME, LONGEST_REPLY, MOST_WORDS_BEFORE_ANSWER = 2, 8, 10, 4  # words
 LONGEST_QUESTION, LONGEST_JOINED = 110, 160  # characters
 _LABELS = HEADS["label"]
 _ORDERS = ("rule", "keep", "delegate", "forget")
@@ -122,8 +123,8 @@ class _Reader:
         topic = self.chosen("topic")
         return topic if self.chances("topic").max() >= MIN_ATTRIBUTE else topic_of(topic)
 
-    def weight(self) -> Weight:
-        central = self.chances("weight")[HEADS["weight"].index("central")] >= MIN_CENTRAL
+    def weight(self, *, leans: bool) -> Weight:
+        central = not leans and self.chances("weight")[HEADS["weight"].index("central")] >= MIN_CENTRAL
         return "central" if central else cast(Weight, self.chosen("weight"))
 
     def who(self, kind: str) -> Range | None:
@@ -234,21 +235,27 @@ def _claim(reader: _Reader, assistant: bool, antecedent: Antecedent) -> Claim | 
     leans = not about or reader.chosen("answer") == "yes"
     if (person and not (name or relation)) or (leans and not (question or regarding or copies or label in _REPORTS)):
         return None
+    topic, note = reader.topic(), regarding.text if regarding else ""
+    bare = len(quote.split()) <= LONGEST_BARE and not (question or note or copies or name or relation)
+    if bare and label in ("fact", "event", "decision") and not SELF.search(quote):
+        note = ATTRIBUTES[topic].about if topic in ATTRIBUTES else ""  # "26" says nothing without "age"
+        if not (note or tells_of_health(quote, topic) or topic == "diet" or label == "event"):
+            return None
     backs = {copied.back for copied in [*copies.values(), regarding] if copied} | {bool(question)}
     return Claim(
         start=start,
         quote=quote,
         label=label,
-        topic=reader.topic(),
+        topic=topic,
         about=_short(about or question or quote),
         glosses=tuple((passage.span(run)[1] - start, copied.gloss) for run, copied in copies.items()),
-        regarding=regarding.text if regarding else "",
+        regarding=note,
         question=question,
         person=name,
         relation=relation,
         org=bool(name and reader.who("org") and not reader.who("person")),
         pasted=not assistant and reader.chances("voice")[1] >= MIN_PASTED,
-        weight=reader.weight(),
+        weight=reader.weight(leans=bool(question)),
         project=reader.project(),
         covers=cast(Coverage, reader.chosen("covers", MIN_COVERAGE) if label == "forget" else "facts"),
         leans_on=tuple(sorted(int(back) for back in backs if back)),
