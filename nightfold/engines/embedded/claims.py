@@ -84,5 +84,5 @@ def _observation(claim: Claim, message: Message, earlier: Sequence[Message], nth
         author="pasted" if claim.pasted else "user",
         covers=claim.covers,
         workstream=claim.project,
-        weight=claim.weight,
+        weight="central" if (claim.topic, message.role) == ("allergy", "user") else claim.weight,
     )

@@ -10,15 +10,18 @@ from nightfold.engines.embedded.pairs import DAY, REPLY_WORDS, in_one_talk
 from nightfold.engines.embedded.passages import first_words
 from nightfold.language.phrases import words
 from nightfold.language.stems import content_stems
+from nightfold.language.tense import is_past
 from nightfold.language.vocabulary import ATTRIBUTES, CHATTER
 from nightfold.model import USER, Observation, Relation
 from nightfold.reconcile.safety import concerns_safety
 
 # How sure the network must be. Below these, both statements are kept.
-MIN_REPEAT, MIN_DOUBT, MIN_FORGETTING = 0.5, 0.85, 0.3
-MIN_NAMED_CHANGE = 0.6  # where the later one names the very thing, or gives another value of its attribute
-MIN_CHANGE = 0.85  # where they share a word, or are close in meaning
-MIN_DISTANT_CHANGE = 0.97
+MIN_REPEAT, MIN_DOUBT, MIN_FORGETTING = 0.5, 0.5, 0.3
+MIN_NEW_FIGURE = 0.1  # the network compares numbers badly
+MIN_NAMED_CHANGE = 0.3  # where the later one names the very thing, or gives another value of its attribute
+MIN_CHANGE = 0.4  # where they share a word, or are close in meaning
+MIN_DISTANT_CHANGE = 0.7
+MIN_CHANGE_OF_RELATIVE = 0.9  # for a fact that says who somebody is, which would go with it
 MIN_CHANGE_OF_SAFETY = 0.95
 MIN_COSINE = 0.4
 MOST_NEW_WORDS = 2  # in a repeat; one with more has details that would be lost
@@ -49,7 +52,7 @@ def _plain(earlier: Observation, later: Observation) -> Relation | None:
         return None
     if (words(earlier.text), earlier.kind, earlier.happens) == (words(later.text), later.kind, later.happens):
         return "repeats"
-    reports = later.kind in ("event", "work") and not later.expires
+    reports = not later.expires and (later.kind == "event" or (later.kind == "work" and is_past(later.quote)))
     if earlier.kind == "task" and reports and len(action := _stems(earlier.about)) > 1 and action <= _stems(later.text):
         return "completes"  # in the task's own words: "pay the fine", "paid the fine"
     tastes = "preference" in (earlier.kind, later.kind) and _is_taste(earlier) and _is_taste(later)
@@ -70,11 +73,12 @@ def _same_attribute(earlier: Observation, later: Observation) -> bool:
 
 
 def _gives_another_figure(earlier: Observation, later: Observation) -> bool:
-    """The same fact but for a number, which the network takes for a repeat as readily as for a change."""
+    """The same fact in the same words but for one number."""
     old, new = _numbers(earlier.text), _numbers(later.text)
     alike = (earlier.kind, earlier.subject) == (later.kind, later.subject) and later.kind in ("fact", "procedure")
-    same_words = _stems(later.text) - new - _UNTELLING <= _stems(earlier.text)
-    return alike and same_words and bool(old - new and new - old) and not concerns_safety(earlier)
+    said = _stems(later.text) - new - _UNTELLING
+    same_words = len(said) > 1 and said <= _stems(earlier.text)
+    return alike and same_words and len(old - new) == len(new - old) == 1 and not concerns_safety(earlier)
 
 
 def _repeat(earlier: Observation, later: Observation) -> Relation | None:
@@ -127,9 +131,10 @@ def _is_beyond(earlier: Observation, later: Observation) -> bool:
     """Whether the later statement cannot retire the earlier one, whatever the network says."""
     news_of_another = earlier.subject == USER != later.subject and earlier.kind in ("fact", "preference", "procedure")
     two_projects = earlier.workstream and later.workstream not in ("", earlier.workstream)
-    # "Added the permit", in answer to "I must apply for the permit", is about the list.
-    noted = later.author == "assistant" != earlier.owner and in_one_talk(earlier, later) and earlier.kind == "task"
-    return bool(news_of_another or two_projects or noted)
+    # The assistant tells of the user's own tasks too: "Added the permit", or "Still open: the permit".
+    not_its_task = earlier.kind == "task" and later.author == "assistant" != earlier.owner
+    listed = not_its_task and (later.kind == "finding" or in_one_talk(earlier, later) or not is_past(later.quote))
+    return bool(news_of_another or two_projects or listed)
 
 
 def _needed(earlier: Observation, later: Observation, near: bool) -> float:
@@ -139,8 +144,8 @@ def _needed(earlier: Observation, later: Observation, near: bool) -> float:
         return MIN_CHANGE_OF_SAFETY if near else math.inf
     thing, said = _stems(earlier.about), _stems(later.text)
     introduces = earlier.subject not in (USER, "") and earlier.relation not in ("", later.relation)
-    if introduces and not later.retracts:  # who somebody is would go with it
-        return MIN_DISTANT_CHANGE
+    if introduces and not later.retracts:
+        return MIN_CHANGE_OF_RELATIVE
     if (thing and thing <= said) or (_same_attribute(earlier, later) and thing.isdisjoint(said)):
         return MIN_NAMED_CHANGE
     return MIN_CHANGE if near else MIN_DISTANT_CHANGE
@@ -158,12 +163,12 @@ def judge(
     named = _numbers(earlier.about)
     if earlier.kind == "task" and named and _numbers(later.about) and not named & _numbers(later.text):
         return Judgement(None)  # the 2024 return, and the 2025 one
-    if changed + chances["repeats"] >= MIN_NAMED_CHANGE and _gives_another_figure(earlier, later):
+    if changed + chances["repeats"] >= MIN_NEW_FIGURE and _gives_another_figure(earlier, later):
         return Judgement(_change(earlier, later, "replaces"), changed + chances["repeats"])
     if chances["repeats"] >= MIN_REPEAT:
         return Judgement(_repeat(earlier, later), chances["repeats"])
     near = _are_near(network, earlier, later, reply)
     if changed >= _needed(earlier, later, near):
         return Judgement(_change(earlier, later, max(_CHANGES, key=chances.__getitem__)), changed)
-    lasting = earlier.kind in ("fact", "decision") and not earlier.expires
-    return Judgement("doubts" if lasting and near and changed + chances["doubts"] >= MIN_DOUBT else None, changed)
+    lasting = earlier.kind in ("fact", "decision") and not (earlier.expires or _is_beyond(earlier, later))
+    return Judgement("doubts" if lasting and changed + chances["doubts"] >= MIN_DOUBT else None, changed)

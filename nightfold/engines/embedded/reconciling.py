@@ -24,6 +24,7 @@ MOST_SHOWN = 12  # in one call
 MOST_PROJECTS = 4  # of the open ones, those that were spoken of last
 MOST_MEANT, MIN_MEANT = 3, 0.5
 MIN_BELONGING, MIN_CLOSING, MIN_SUPPLIED = 0.5, 0.8, 0.5
+SURE_BELONGING = 0.8  # for the project's name to be added to a statement
 SURE_CHANGE = 0.9  # for a statement to retire a second fact, or to take words from the one that it finishes
 RETOLD_WITHIN = timedelta(minutes=5)  # the same amount, said again in one exchange, was spent once
 _RETIRING = ("replaces", "ends", "completes", "outdates")
@@ -68,12 +69,14 @@ class Reconciler:
         shown = [earlier_part(o, later) for o in candidates]
         answers = self._ask(later, [*shown, *(project_part(name, self._members(name), later) for name in projects)])
         about = {o.id: answer for o, answer in zip(candidates, answers, strict=False)}
-        workstream, closes = self._project(later, dict(zip(projects, answers[len(shown) :], strict=True)))
+        belongs = {name: answer.of("belongs") for name, answer in zip(projects, answers[len(shown) :], strict=True)}
+        workstream, closes = self._project(later, belongs)
         judged = self._judged(replace(later, workstream=workstream), about)
         links: list[Link] = [(name, found.relation) for name, found in judged.items() if found.relation]
         if later.kind == "forget":
             return Resolution(later.id, tuple(links))
-        notes = dict(self._notes(later, judged, about, workstream))
+        sure = workstream in belongs and 1 - belongs[workstream]["no"] >= SURE_BELONGING
+        notes = dict(self._notes(later, judged, about, workstream if sure else ""))
         return Resolution(
             later.id,
             (*links, *((name, "amends") for name in notes)),
@@ -88,15 +91,8 @@ class Reconciler:
         """The network can take a name for a thing, where memory knows it for a person's."""
         if later.subject != USER or later.kind not in ("fact", "preference") or SELF.search(later.quote):
             return ""
-        opening = words(later.quote)[:1]
-        return next(
-            (
-                one.name
-                for one in self._set.people
-                if not one.org and words(one.name)[:1] == opening and not is_relation(one.name)
-            ),
-            "",
-        )
+        names = (one.name for one in self._set.people if not (one.org or is_relation(one.name)))
+        return next((name for name in names if words(later.quote)[: len(words(name))] == words(name)), "")
 
     def _reply(self, later: Observation) -> str:
         """What the assistant stated in answer. What it only asked about is no evidence."""
@@ -154,12 +150,11 @@ class Reconciler:
     def _members(self, project: str) -> list[Observation]:
         return [o for o in self._earlier.values() if o.workstream == project]
 
-    def _project(self, later: Observation, answers: dict[str, _Answer]) -> tuple[str, bool]:
+    def _project(self, later: Observation, chances: dict[str, dict[str, float]]) -> tuple[str, bool]:
         """The open project that it belongs to, or else the one that it opens; and whether it says that it is over."""
         own = content_stems(later.workstream)
         if same := next((name for name in self._projects if own and content_stems(name) & own), ""):
             return same, False
-        chances = {name: answer.of("belongs") for name, answer in answers.items()}
         best = min(chances, key=lambda name: chances[name]["no"], default="")
         if best and 1 - chances[best]["no"] >= MIN_BELONGING:
             return best, chances[best]["closes"] >= MIN_CLOSING

@@ -15,7 +15,7 @@ from nightfold.engines.embedded.network import Floats, Output
 
 Range = tuple[int, int]  # of words
 
-MIN_INSIDE, MIN_NAMED = 0.2, 0.15  # for a word to count as part of a claim, and as naming its thing
+MIN_INSIDE, MIN_NAMED = 0.2, 0.06  # for a word to count as part of a claim, and as naming its thing
 SURE_START, SURE_OUTSIDE = 0.8, 0.97
 MAX_WIDENING = 14  # words; speech without punctuation may have no nearer end of a clause
 LONGEST_SCRAP = 3  # words
@@ -151,7 +151,8 @@ def _merged(passage: TaggedPassage, pieces: list[Range]) -> list[Range]:
 def _are_one_fact(passage: TaggedPassage, one: Range, other: Range) -> bool:
     """A few words with no subject belong to the fact beside them: "my dentist, Dr. Roth"."""
     scraps = [run for run in (one, other) if run[1] - run[0] <= LONGEST_SCRAP and passage.word(run[0]) not in _SUBJECTS]
-    return bool(scraps) and passage.label(one) == passage.label(other) == "fact"
+    labels = {passage.label(one), passage.label(other)}
+    return bool(scraps) and labels <= {"fact", "event", "measure"} and labels not in ({"event"}, {"measure"})
 
 
 def _start(passage: TaggedPassage, first: int, floor: int) -> int:

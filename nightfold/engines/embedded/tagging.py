@@ -14,6 +14,7 @@ from nightfold.engines.embedded.spans import Range, TaggedPassage, claims_in, ru
 from nightfold.engines.embedded.wording import Claim
 from nightfold.language.sentences import sentences
 from nightfold.language.stems import content_stems
+from nightfold.language.tense import is_past
 from nightfold.language.vocabulary import ATTRIBUTES, topic_of
 from nightfold.language.voice import Voice, is_plain
 from nightfold.model import Coverage, Weight
@@ -24,10 +25,11 @@ MIN_CLAIM = 0.3
 # For these: that it is a claim, is of that kind, and is the writer's own.
 MIN_ORDER, MIN_FORGET_REQUEST = 0.75, 0.85
 MIN_WHO, MIN_WHO_UNLESS_SELF, MIN_NAME_AFTER_RELATION = 0.5, 0.2, 0.1
+MIN_PLAN = 0.1  # for what reads as an event, but has no past tense
 MIN_CENTRAL = 0.2  # the profile misses more by leaving a fact out than by taking one in
 MIN_COVERAGE = 0.8  # for a request to forget more than the facts that it names
-MIN_ATTRIBUTE, MIN_PASTED, MIN_PROJECT = 0.5, 0.4, 0.35
-MIN_MEANING, MIN_REGARDING, MIN_PROJECT_NAME = 0.4, 0.5, 0.15  # for the words that the network points at
+MIN_ATTRIBUTE, MIN_PASTED, MIN_PROJECT = 0.5, 0.4, 0.1
+MIN_MEANING, MIN_REGARDING, MIN_PROJECT_NAME = 0.4, 0.5, 0.04  # for the words that the network points at
 SURE_PERSON = 0.85  # below it, "she" is the person whom the speaker last told of
 LONGEST_BARE, LONGEST_NAME, LONGEST_REPLY, MOST_WORDS_BEFORE_ANSWER = 2, 8, 10, 4  # words
 LONGEST_QUESTION, LONGEST_JOINED = 110, 160  # characters
@@ -117,7 +119,9 @@ class _Reader:
         return HEADS[head][int(chances.argmax()) if chances.max() >= floor else 0]
 
     def label(self, assistant: bool) -> str:
-        return _LABELS[int((self.chances("label") * (np.isin(_LABELS, ASSISTANT_LABELS) == assistant)).argmax())]
+        chances = self.chances("label") * (np.isin(_LABELS, ASSISTANT_LABELS) == assistant)
+        label, may_be_ahead = _LABELS[int(chances.argmax())], chances[_LABELS.index("plan")] >= MIN_PLAN
+        return "plan" if label == "event" and may_be_ahead and not is_past(self.passage.said(self.run)) else label
 
     def topic(self) -> str:
         topic = self.chosen("topic")
@@ -170,7 +174,9 @@ class _Reader:
             if opens + continues / 3 >= MIN_PROJECT
             else None
         )
-        return _short(name.text) if name else ""
+        thing = self.passage.said(self.passage.trimmed(self.thing))
+        part_of_thing = name and " " not in name.text and name.text in thing  # "restoring", of "restoring a dinghy"
+        return _short(thing if part_of_thing else name.text) if name else ""
 
 
 def _name_and_relation(name: str, relation: str) -> tuple[str, str]:
@@ -256,7 +262,7 @@ def _claim(reader: _Reader, assistant: bool, antecedent: Antecedent) -> Claim | 
         org=bool(name and reader.who("org") and not reader.who("person")),
         pasted=not assistant and reader.chances("voice")[1] >= MIN_PASTED,
         weight=reader.weight(leans=bool(question)),
-        project=reader.project(),
+        project="" if question else reader.project(),
         covers=cast(Coverage, reader.chosen("covers", MIN_COVERAGE) if label == "forget" else "facts"),
         leans_on=tuple(sorted(int(back) for back in backs if back)),
     )
