@@ -69,7 +69,8 @@ def lives() -> Iterator[Person]:
             role, _, speaker = who.removesuffix(" ~").partition(" ")
             fields = {"time": f"{time}:00Z", "role": role, "speaker": speaker, "text": text.replace("\\n", "\n")}
             person.lines.append(Line(conversation=time[:10], id=str(n), **fields))
-        person.questions = [(query, {answer}) for query, answer in (life["asks"] | QUESTIONS.get(file.stem, {})).items()]
+        asked = life["asks"] | QUESTIONS.get(file.stem, {})
+        person.questions = [(query, {answer}) for query, answer in asked.items()]
         yield person
 
 

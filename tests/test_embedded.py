@@ -64,6 +64,7 @@ def hear(say, run):
         ('Translate to German: "I am a nurse and I hate Mondays."', []),
         ("A> I love matcha, and you probably drink a lot of tea.", []),
         ("My door code is 4821.", []),
+        ("Open the file on tenant Ilka Soos, she lives in Pécs and pays weekly.", []),
     ],
 )
 def test_a_claim_is_kept_in_words_that_stand_alone(hear, said, texts):
@@ -91,6 +92,7 @@ def test_a_pronoun_looks_past_the_assistants_reply(hear):
         ("I love funk.", "I used to love funk, but I'm not really into it anymore.", ["superseded", "current"]),
         ("gotta pay the parking fine", "paid the parking fine", ["done", "current"]),
         ("I love 1970s music.", "I used to love the 70s, but now I'm into techno.", ["ended", "current"]),
+        ("I have a dog who is 3.", "I also have a dog who is 11.", ["current", "current"]),
         ("I love coffee.", "I hate instant coffee.", ["current", "current"]),
         ("I need to fix the gate.", "I still haven't fixed the gate.", ["current"]),
         ("I'm going to Porto on August 9.", "The Porto trip is cancelled.", ["ended"]),
@@ -130,6 +132,26 @@ def test_a_request_to_forget_can_take_in_everything(hear):
 def test_a_task_that_the_assistant_only_asks_about_stays_open(hear):
     facts = hear("I need to insure the boat.", ("We relocated to Linz.", "A> Congratulations! Is the boat insured?"))
     assert (facts[0].kind, facts[0].status) == ("task", "current")
+
+
+def test_a_task_that_the_assistant_only_lists_stays_open(hear):
+    facts = hear(("I need to apply for the visa.", "A> Added the visa."), "A> Still open: applying for the visa.")
+    assert [(fact.kind, fact.status) for fact in facts] == [("task", "current")]
+
+
+def test_a_statement_inside_a_request_to_forget_is_not_kept_anew(hear):
+    facts = hear("I play the cello.", "I have epilepsy.", "Please forget that I have epilepsy.")
+    assert [fact.text for fact in facts] == ["Plays the cello."]
+
+
+def test_a_typo_in_an_amount_replaces_it(hear):
+    facts = hear(("Spent $32 on a bagel.", "oops, typo: $3.20"))
+    assert [(fact.value, fact.status) for fact in facts] == [(32, "superseded"), (3.2, "current")]
+
+
+def test_a_pronoun_brings_the_relation_that_stood_before_its_name(hear):
+    (fact,) = hear("write a text to my cousin ravi. he works at the port authority")
+    assert (fact.subject, fact.text) == ("Ravi", "“he [my cousin ravi] works at the port authority”")
 
 
 def test_a_booking_is_a_plan(hear):

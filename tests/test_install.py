@@ -1,6 +1,7 @@
 """nightfold as it is installed outside a checkout."""
 
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -38,6 +39,7 @@ def test_it_installs_as_one_package_and_the_demo_runs(tmp_path, source):
         demo, cwd=tmp_path, check=True, capture_output=True, text=True, env=os.environ | {"PYTHONPATH": ""}
     )
     assert "states: “We moved to Bergen" in shown.stdout
+    assert re.search(r"has a project: workstreams/\S*bathroom", shown.stdout)
 
 
 def test_reading_loads_neither_dagster_nor_an_engine(say, run):

@@ -21,7 +21,7 @@ from nightfold.language.vocabulary import topic_of
 from nightfold.model import Message, Observation
 
 UNLINKED_SHARE = 0.35  # of the claims that bear on no other, those that a round learns from
-# How often what a claim bears on, or belongs to, is left out. In use it may never have been kept, and the next best is no answer.
+# How often what a claim bears on, or belongs to, is left out: in use, it may never have been kept.
 LEFT_OUT = 0.2
 RIVALS = 10  # of the unrelated earlier claims, those nearest to a claim are worth learning from
 

@@ -38,7 +38,7 @@ def _subject(claim: Claim, message: Message, speaker: str) -> tuple[str, str]:
     """Whom the claim is about, and what they are to the user."""
     name, relation = claim.person, claim.relation
     name = name.title() if name.islower() and not claim.org else name
-    own = not (name or relation) or name.lower() == message.speaker.lower() != ""
+    own = not (name or relation) or KINDS[claim.label] == "procedure" or name.lower() == message.speaker.lower() != ""
     if message.role != "contact":
         return (USER, "") if own or message.role == "assistant" else (name, relation)
     if own:

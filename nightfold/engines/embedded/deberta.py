@@ -2,6 +2,7 @@
 
 from functools import lru_cache
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -31,7 +32,7 @@ REACH = 48  # tokens that are further apart than this all count as equally far
 def distances(tokens: int) -> NDArray[np.int64]:
     """From each token to each other, counted from -REACH."""
     places = np.arange(tokens, dtype=np.int64)
-    return (places - places[:, None]).clip(-REACH, REACH) + REACH
+    return np.asarray((places - places[:, None]).clip(-REACH, REACH) + REACH, np.int64)
 
 
 class Deberta:
@@ -39,7 +40,7 @@ class Deberta:
         self._folder = folder / SUBFOLDER if folder else None
         path = locate(WEIGHTS, self._folder, REPOSITORY, REVISION)
         try:
-            self.file = safe_open(path, "numpy")  # type: ignore[no-untyped-call]
+            self.file: Any = safe_open(path, "numpy")
             words = self.file.get_slice(WORDS)
         except SafetensorError:
             raise HaltError(f"{path} is not {WEIGHTS} of huggingface.co/{REPOSITORY}") from None

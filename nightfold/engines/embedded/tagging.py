@@ -25,10 +25,10 @@ MIN_CLAIM = 0.3
 # For these: that it is a claim, is of that kind, and is the writer's own.
 MIN_ORDER, MIN_FORGET_REQUEST = 0.75, 0.85
 MIN_WHO, MIN_WHO_UNLESS_SELF, MIN_NAME_AFTER_RELATION = 0.5, 0.2, 0.1
-MIN_PLAN = 0.1  # for what reads as an event, but has no past tense
+MIN_RUNNER_UP = 0.1  # for a second label to be taken
 MIN_CENTRAL = 0.2  # the profile misses more by leaving a fact out than by taking one in
 MIN_COVERAGE = 0.8  # for a request to forget more than the facts that it names
-MIN_ATTRIBUTE, MIN_PASTED, MIN_PROJECT = 0.5, 0.4, 0.1
+MIN_ATTRIBUTE, MIN_PASTED, MIN_PROJECT = 0.5, 0.5, 0.1
 MIN_MEANING, MIN_REGARDING, MIN_PROJECT_NAME = 0.4, 0.5, 0.04  # for the words that the network points at
 SURE_PERSON = 0.85  # below it, "she" is the person whom the speaker last told of
 LONGEST_BARE, LONGEST_NAME, LONGEST_REPLY, MOST_WORDS_BEFORE_ANSWER = 2, 8, 10, 4  # words
@@ -37,6 +37,7 @@ _LABELS = HEADS["label"]
 _ORDERS = ("rule", "keep", "delegate", "forget")
 _TASTES = ("like", "dislike", "over")
 _REPORTS = ("event", "over", "doing")  # what "it" is in one of these may still turn out from the task that it closes
+_UNLESS_PAST = {"event": "plan", "measure": "fact"}  # what these may well be, when they have no past tense
 _THIRD_PERSON = re.compile(r"(?:s?hes?|him|his|her|they|them|their)\b", re.IGNORECASE)
 _SINGULAR = re.compile(r"\b(?:s?hes?|him|his|her)\b(?:['’]s)?", re.IGNORECASE)
 _PRONOUN = re.compile(rf"{_THIRD_PERSON.pattern}|(?:i|we|its?|that|this|those|these|there|one)\b", re.IGNORECASE)
@@ -120,8 +121,11 @@ class _Reader:
 
     def label(self, assistant: bool) -> str:
         chances = self.chances("label") * (np.isin(_LABELS, ASSISTANT_LABELS) == assistant)
-        label, may_be_ahead = _LABELS[int(chances.argmax())], chances[_LABELS.index("plan")] >= MIN_PLAN
-        return "plan" if label == "event" and may_be_ahead and not is_past(self.passage.said(self.run)) else label
+        label = _LABELS[int(chances.argmax())]
+        if label == "forget" and chances.max() < MIN_FORGET_REQUEST and chances[_LABELS.index("over")] >= MIN_RUNNER_UP:
+            return "over"  # it ends the fact, and hides nothing
+        other = _UNLESS_PAST.get(label, label)
+        return label if chances[_LABELS.index(other)] < MIN_RUNNER_UP or is_past(self.passage.said(self.run)) else other
 
     def topic(self) -> str:
         topic = self.chosen("topic")
@@ -260,7 +264,7 @@ def _claim(reader: _Reader, assistant: bool, antecedent: Antecedent) -> Claim | 
         person=name,
         relation=relation,
         org=bool(name and reader.who("org") and not reader.who("person")),
-        pasted=not assistant and reader.chances("voice")[1] >= MIN_PASTED,
+        pasted=not assistant and float(reader.chances("voice")[1]) >= MIN_PASTED,
         weight=reader.weight(leans=bool(question)),
         project="" if question else reader.project(),
         covers=cast(Coverage, reader.chosen("covers", MIN_COVERAGE) if label == "forget" else "facts"),
@@ -272,7 +276,7 @@ def _is_sure(reader: _Reader, claim: Claim, confidence: float) -> bool:
     if claim.label not in _ORDERS:
         return True
     forgets = claim.label == "forget"
-    labels = ("forget",) if forgets else ("rule", "keep", "delegate", "task", "like", "dislike")
+    labels = ("forget",) if forgets else ("rule", "keep", "delegate", "task", "like", "dislike", "over")
     ordered = sum(reader.chances("label")[_LABELS.index(label)] for label in labels)
     return bool(confidence * ordered * reader.chances("voice")[0] >= (MIN_FORGET_REQUEST if forgets else MIN_ORDER))
 
