@@ -9,7 +9,7 @@ import pytest
 from importing import texts
 from orchestration import QUIET, failure_of, tick
 
-from nightfold.pipelines.building import Source, nightfold_definitions
+from nightfold.pipelines.building import LogSource, nightfold_definitions
 
 
 @dg.asset
@@ -28,7 +28,7 @@ def consolidate():
 
 @pytest.fixture
 def definitions(home, tmp_path):
-    source = Source(f"sqlite:///{tmp_path}/app.db", table="chat", columns={"text": "body"})
+    source = LogSource(f"sqlite:///{tmp_path}/app.db", table="chat", columns={"text": "body"})
     own = nightfold_definitions(
         key_prefix=["ai", "memory"], source=source, upstream=conversations, start=date(2026, 3, 1)
     )

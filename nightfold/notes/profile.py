@@ -28,6 +28,7 @@ LIMITS = {LIFE: (16, 7), TASTES: (8, 5), STYLE: (6, 6)}
 MOST_PEOPLE, FACTS_A_PERSON, MOST_TASKS, MOST_PLANS, MOST_WORKSTREAMS, MOST_PATTERNS = 12, 3, 6, 4, 4, 3
 PATTERN_DAYS, MIN_PATTERN = 30, 3  # a thing done on that many of the last days is a pattern
 _DEFINING = ("name", "age", "city", "status", "job", "employer", "school", "origin")  # in the order they are told
+_BUSINESS = ("work", "software", "admin", "money")  # of these, only what is central describes a person
 
 _UNASKED = re.compile(
     r"without (?:asking|checking|confirm|approval)|no need to (?:ask|check)|(?:not|n't)(?: need to"
@@ -73,7 +74,8 @@ def place_in_profile(fact: Fact, entity: Entity | None) -> tuple[str, int] | tup
         return LIFE, VITAL if vital else DEFINING
     if central or (fact.topic in ATTRIBUTES and not fact.workstream):
         return LIFE, CENTRAL
-    return (None, None) if fact.workstream else (LIFE, ORDINARY)
+    detail = fact.workstream or fact.kind == "decision" or fact.topic in _BUSINESS
+    return (None, None) if detail else (LIFE, ORDINARY)
 
 
 def line_of(fact: Fact) -> str:

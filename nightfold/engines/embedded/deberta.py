@@ -2,7 +2,7 @@
 
 from functools import lru_cache
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -40,7 +40,7 @@ class Deberta:
         self._folder = folder / SUBFOLDER if folder else None
         path = locate(WEIGHTS, self._folder, REPOSITORY, REVISION)
         try:
-            self.file: Any = safe_open(path, "numpy")
+            self.file = cast(Any, safe_open(path, "numpy"))  # its methods have no types
             words = self.file.get_slice(WORDS)
         except SafetensorError:
             raise HaltError(f"{path} is not {WEIGHTS} of huggingface.co/{REPOSITORY}") from None

@@ -21,7 +21,7 @@ MIN_NEW_FIGURE = 0.1  # the network compares numbers badly
 MIN_NAMED_CHANGE = 0.3  # where the later one names the very thing, or gives another value of its attribute
 MIN_CHANGE = 0.4  # where they share a word, or are close in meaning
 MIN_DISTANT_CHANGE = 0.7
-MIN_CHANGE_OF_RELATIVE = 0.9  # for a fact that says who somebody is, which would go with it
+MIN_COSTLY_CHANGE = 0.9  # of a fact that says who somebody is, or of the user's task on the assistant's word
 MIN_CHANGE_OF_SAFETY = 0.95
 MIN_COSINE = 0.4
 MOST_NEW_WORDS = 2  # in a repeat; one with more has details that would be lost
@@ -131,10 +131,13 @@ def _is_beyond(earlier: Observation, later: Observation) -> bool:
     """Whether the later statement cannot retire the earlier one, whatever the network says."""
     news_of_another = earlier.subject == USER != later.subject and earlier.kind in ("fact", "preference", "procedure")
     two_projects = earlier.workstream and later.workstream not in ("", earlier.workstream)
-    # The assistant tells of the user's own tasks too: "Added the permit", or "Still open: the permit".
-    not_its_task = earlier.kind == "task" and later.author == "assistant" != earlier.owner
-    listed = not_its_task and (later.kind == "finding" or in_one_talk(earlier, later) or not is_past(later.quote))
-    return bool(news_of_another or two_projects or listed)
+    noted = _is_hearsay(earlier, later) and in_one_talk(earlier, later)  # "Added the permit"
+    return bool(news_of_another or two_projects or noted)
+
+
+def _is_hearsay(earlier: Observation, later: Observation) -> bool:
+    """The assistant speaks of a task that is not its own, and may only be listing it."""
+    return earlier.kind == "task" and later.author == "assistant" != earlier.owner
 
 
 def _needed(earlier: Observation, later: Observation, near: bool) -> float:
@@ -144,8 +147,8 @@ def _needed(earlier: Observation, later: Observation, near: bool) -> float:
         return MIN_CHANGE_OF_SAFETY if near else math.inf
     thing, said = _stems(earlier.about), _stems(later.text)
     introduces = earlier.subject not in (USER, "") and earlier.relation not in ("", later.relation)
-    if introduces and not later.retracts:
-        return MIN_CHANGE_OF_RELATIVE
+    if (introduces and not later.retracts) or _is_hearsay(earlier, later):
+        return MIN_COSTLY_CHANGE
     if (thing and thing <= said) or (_same_attribute(earlier, later) and thing.isdisjoint(said)):
         return MIN_NAMED_CHANGE
     return MIN_CHANGE if near else MIN_DISTANT_CHANGE

@@ -124,8 +124,9 @@ def claims_in(passage: TaggedPassage, floor: float) -> Iterator[tuple[Range, flo
     for n, ((first, last), confidence) in enumerate(found):
         ceiling = found[n + 1][0][0] if n + 1 < len(found) else len(passage.words)
         claim = _closed(passage, (_start(passage, first, taken), _end(passage, last, ceiling)), ceiling)
-        yield from ((part, confidence) for part in _by_label(passage, claim))
-        taken = claim[1]
+        if passage.inside[slice(*claim)].mean() >= MIN_INSIDE:  # one likely word does not make a clause a claim
+            yield from ((part, confidence) for part in _by_label(passage, claim))
+            taken = claim[1]
 
 
 def _merged(passage: TaggedPassage, pieces: list[Range]) -> list[Range]:

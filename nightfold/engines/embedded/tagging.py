@@ -167,6 +167,7 @@ class _Reader:
         if not asked or len(asked[-1]) > LONGEST_QUESTION or (before[1:] and before[-1].text.startswith(asked[-1])):
             return ""
         short = len(self.passage.text.split()) <= LONGEST_REPLY and not SELF.search(self.passage.said(self.run))
+        short &= self.label(assistant=False) != "task"
         return (
             asked[-1] if self.chosen("answer") == "yes" or (short and self.run[0] <= MOST_WORDS_BEFORE_ANSWER) else ""
         )
@@ -291,10 +292,11 @@ def _each_taste(passage: TaggedPassage, run: Range, claim: Claim) -> Iterator[Cl
     start, end = passage.span(run)
     head, tail = passage.text[start : passage.span(things[0])[0]], passage.text[passage.span(things[-1])[1] : end]
     names = [passage.said(thing) for thing in things]
-    if claim.glosses or claim.question or not is_plain(head + names[0] + tail, Voice(), names[0]):
+    whole_list = not tail and passage.between(*things[-2:]) != ", "  # words after it may belong to the last alone
+    if claim.glosses or claim.question or not (whole_list and is_plain(head + names[0], Voice(), names[0])):
         yield replace(claim, about=_short(passage.said((things[0][0], things[-1][1]))))
     else:
-        yield from (replace(claim, about=_short(name), wording=head + name + tail) for name in names)
+        yield from (replace(claim, about=_short(name), wording=head + name) for name in names)
 
 
 def _continued(claim: Claim, before: Claim | None, text: str) -> Claim:
