@@ -243,7 +243,7 @@ def _claim(reader: _Reader, assistant: bool, antecedent: Antecedent) -> Claim | 
     ):
         regarding = None
     about = resolved(reader.thing) or (regarding.text if regarding else "")
-    leans = not about or reader.chosen("answer") == "yes"
+    leans = not (about and content_stems(quote)) or reader.chosen("answer") == "yes"
     if (person and not (name or relation)) or (leans and not (question or regarding or copies or label in _REPORTS)):
         return None
     topic, note = reader.topic(), regarding.text if regarding else ""
