@@ -154,6 +154,13 @@ def test_a_pronoun_brings_the_relation_that_stood_before_its_name(hear):
     assert (fact.subject, fact.text) == ("Ravi", "“he [my cousin ravi] works at the port authority”")
 
 
+def test_a_project_takes_in_nothing_that_has_no_tie_to_it(hear):
+    facts = hear(
+        "We're renovating the attic this summer.", "The attic budget is 9,000.", "I need to find a dog sitter."
+    )
+    assert [bool(fact.workstream) for fact in facts] == [True, True, False]
+
+
 def test_a_booking_is_a_plan(hear):
     (fact,) = hear(("Get me a table for Friday.", "A> Booked Trattoria Sole for 5 June at 19:30, reference TS-12."))
     assert (fact.kind, fact.expires) == ("event", date(2026, 6, 6))

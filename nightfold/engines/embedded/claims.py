@@ -52,9 +52,8 @@ def _observation(claim: Claim, message: Message, earlier: Sequence[Message], nth
     said = claim.wording or claim.quote
     days = _days(said, claim.label, message.day)
     when = max(days, key=lambda found: found.first, default=None) if claim.label in _AHEAD else next(iter(days), None)
-    label, happens, expires = timed(
-        "plan" if claim.label == "booked" else claim.label, when, message.day, said, claim.topic
-    )
+    arranged = claim.label == "booked" or (claim.pasted and claim.label == "task" and claim.quote.startswith("I "))
+    label, happens, expires = timed("plan" if arranged else claim.label, when, message.day, said, claim.topic)
     amount = next(iter(find_amounts(said)), None) if label == "measure" else None
     label = "event" if label == "measure" and not amount else label
     nicknames = map("".join, _NICKNAME.findall(claim.quote)) if claim.person and not claim.org else ()

@@ -1,17 +1,18 @@
 """How a later statement bears on an earlier one: by code where that is plain, and otherwise by the network."""
 
+import calendar
 import math
 import re
 from typing import NamedTuple, cast
 
 from nightfold.encoder import UNIT
 from nightfold.engines.embedded.network import Network
-from nightfold.engines.embedded.pairs import DAY, REPLY_WORDS, in_one_talk
+from nightfold.engines.embedded.pairs import DAY, REPLY_WORDS
 from nightfold.engines.embedded.passages import first_words
 from nightfold.language.phrases import words
 from nightfold.language.stems import content_stems
 from nightfold.language.tense import is_past
-from nightfold.language.vocabulary import ATTRIBUTES, CHATTER
+from nightfold.language.vocabulary import ATTRIBUTES, CHATTER, topic_of
 from nightfold.model import USER, Observation, Relation
 from nightfold.reconcile.safety import concerns_safety
 
@@ -21,11 +22,14 @@ MIN_NEW_FIGURE = 0.1  # the network compares numbers badly
 MIN_NAMED_CHANGE = 0.3  # where the later one names the very thing, or gives another value of its attribute
 MIN_CHANGE = 0.4  # where they share a word, or are close in meaning
 MIN_DISTANT_CHANGE = 0.7
-MIN_COSTLY_CHANGE = 0.9  # of a fact that says who somebody is, or of the user's task on the assistant's word
+MIN_COSTLY_CHANGE = 0.9  # of a fact that says who somebody is, or of the user's task by a finding
 MIN_CHANGE_OF_SAFETY = 0.95
-MIN_COSINE = 0.4
+MIN_COSINE, MIN_DISTANT_COSINE = 0.4, 0.3  # below the second, only a shared word or topic makes a change possible
 MOST_NEW_WORDS = 2  # in a repeat; one with more has details that would be lost
 _UNTELLING = content_stems(" ".join([*CHATTER, "asked", "need", "im", "ive"]))
+_CALENDAR = content_stems(
+    " ".join([*calendar.day_name, *calendar.day_abbr, *calendar.month_name, *calendar.month_abbr])
+)
 _ADDITION = frozenset(["also", "another"])
 _CHANGES = ("replaces", "ends", "completes", "outdates")
 
@@ -106,18 +110,17 @@ def _change(earlier: Observation, later: Observation, relation: str) -> Relation
     return cast(Relation, relation)
 
 
-def _are_near(network: Network, earlier: Observation, later: Observation, reply: str) -> bool:
+def _cosine(network: Network, earlier: Observation, later: Observation) -> float:
+    one, other = (network.encode(DAY.sub("", o.text)).astype(float) for o in (earlier, later))
+    return float(one @ other) / UNIT
+
+
+def are_near(network: Network, earlier: Observation, later: Observation, reply: str = "") -> bool:
     """Evidence apart from the network's, which errs most on statements that have nothing in common."""
     people = content_stems(" ".join(f"{o.subject} {o.relation}" for o in (earlier, later)))
-    shared = _stems(earlier.text) & _stems(later.text) - people - _UNTELLING
-    if (
-        shared
-        or _stems(earlier.about) & content_stems(first_words(reply, REPLY_WORDS))
-        or _same_attribute(earlier, later)
-    ):
-        return True
-    one, other = (network.encode(DAY.sub("", o.text)).astype(float) for o in (earlier, later))
-    return bool(one @ other >= MIN_COSINE * UNIT)
+    shared = _stems(earlier.text) & _stems(later.text) - people - _UNTELLING - _CALENDAR
+    in_reply = _stems(earlier.about) & content_stems(first_words(reply, REPLY_WORDS))
+    return bool(shared or in_reply or _same_attribute(earlier, later) or _cosine(network, earlier, later) >= MIN_COSINE)
 
 
 def _names(request: Observation, earlier: Observation) -> bool:
@@ -131,13 +134,11 @@ def _is_beyond(earlier: Observation, later: Observation) -> bool:
     """Whether the later statement cannot retire the earlier one, whatever the network says."""
     news_of_another = earlier.subject == USER != later.subject and earlier.kind in ("fact", "preference", "procedure")
     two_projects = earlier.workstream and later.workstream not in ("", earlier.workstream)
-    noted = _is_hearsay(earlier, later) and in_one_talk(earlier, later)  # "Added the permit"
+    adds_nothing = len(_stems(later.quote) - _stems(earlier.text)) <= MOST_NEW_WORDS
+    noted = (
+        earlier.kind == "task" and later.author == "assistant" != earlier.owner and adds_nothing
+    )  # "Added the permit"
     return bool(news_of_another or two_projects or noted)
-
-
-def _is_hearsay(earlier: Observation, later: Observation) -> bool:
-    """The assistant speaks of a task that is not its own, and may only be listing it."""
-    return earlier.kind == "task" and later.author == "assistant" != earlier.owner
 
 
 def _needed(earlier: Observation, later: Observation, near: bool) -> float:
@@ -147,7 +148,7 @@ def _needed(earlier: Observation, later: Observation, near: bool) -> float:
         return MIN_CHANGE_OF_SAFETY if near else math.inf
     thing, said = _stems(earlier.about), _stems(later.text)
     introduces = earlier.subject not in (USER, "") and earlier.relation not in ("", later.relation)
-    if (introduces and not later.retracts) or _is_hearsay(earlier, later):
+    if (introduces and not later.retracts) or (later.kind == "finding" and earlier.owner != "assistant"):
         return MIN_COSTLY_CHANGE
     if (thing and thing <= said) or (_same_attribute(earlier, later) and thing.isdisjoint(said)):
         return MIN_NAMED_CHANGE
@@ -170,7 +171,12 @@ def judge(
         return Judgement(_change(earlier, later, "replaces"), changed + chances["repeats"])
     if chances["repeats"] >= MIN_REPEAT:
         return Judgement(_repeat(earlier, later), chances["repeats"])
-    near = _are_near(network, earlier, later, reply)
+    near = are_near(network, earlier, later, reply)
+    strangers = (
+        topic_of(earlier.topic) != topic_of(later.topic) and _cosine(network, earlier, later) < MIN_DISTANT_COSINE
+    )
+    if strangers and not near and earlier.kind != "task":
+        return Judgement(None, changed)
     if changed >= _needed(earlier, later, near):
         return Judgement(_change(earlier, later, max(_CHANGES, key=chances.__getitem__)), changed)
     lasting = earlier.kind in ("fact", "decision") and not (earlier.expires or _is_beyond(earlier, later))

@@ -8,9 +8,9 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from nightfold.engines.embedded.inputs import Part
-from nightfold.engines.embedded.judging import Judgement, judge
+from nightfold.engines.embedded.judging import Judgement, are_near, judge
 from nightfold.engines.embedded.network import Network, Output
-from nightfold.engines.embedded.pairs import BEARS_ON, earlier_part, label_of, later_parts, project_part
+from nightfold.engines.embedded.pairs import BEARS_ON, earlier_part, in_one_talk, label_of, later_parts, project_part
 from nightfold.engines.embedded.tagging import SELF
 from nightfold.language.phrases import words
 from nightfold.language.sentences import sentences
@@ -27,6 +27,7 @@ MIN_BELONGING, MIN_CLOSING, MIN_SUPPLIED = 0.5, 0.8, 0.5
 SURE_BELONGING = 0.8  # for the project's name to be added to a statement
 SURE_CHANGE = 0.9  # for a statement to retire a second fact, or to take words from the one that it finishes
 RETOLD_WITHIN = timedelta(minutes=5)  # the same amount, said again in one exchange, was spent once
+SAME_SUBJECT_WITHIN = timedelta(minutes=15)
 _RETIRING = ("replaces", "ends", "completes", "outdates")
 
 
@@ -125,7 +126,15 @@ class Reconciler:
 
     def _open_projects(self, later: Observation) -> list[str]:
         named = [name for name in self._projects if content_stems(name) & content_stems(later.text)]
-        return [] if later.kind == "forget" else list(dict.fromkeys([*named, *self._projects]))[:MOST_PROJECTS]
+        recent = [] if later.kind == "forget" else list(dict.fromkeys([*named, *self._projects]))[:MOST_PROJECTS]
+        return [name for name in recent if name in named or any(self._is_tied(o, later) for o in self._members(name))]
+
+    def _is_tied(self, member: Observation, later: Observation) -> bool:
+        """Without a tie, the network puts a statement in whichever project it is shown."""
+        follows = (
+            later.author != "contact" and in_one_talk(member, later) and later.time - member.time <= SAME_SUBJECT_WITHIN
+        )
+        return follows or are_near(self._network, member, later)
 
     def _judged(self, later: Observation, answers: dict[str, _Answer]) -> dict[str, Judgement]:
         reply = self._reply(later)

@@ -63,6 +63,7 @@ class TaggedPassage:
         """Between phrases, unlike that in "4.50" or "left-handed"."""
         word, (start, end, _) = self.word(n), self.words[n]
         glued = word != "\n" and self.text[start - 1 : start].isalnum() and self.text[end : end + 1].isalnum()
+        glued |= word in '"“' and bool(re.fullmatch(r"\w .\w", self.text[max(0, start - 2) : end + 1]))  # not "a bit"
         return (word in _PUNCTUATION and not glued) or "\u2600" <= word[0] <= "\u27bf" or word[0] >= "\U0001f000"
 
     def breaks(self, n: int) -> bool:
@@ -139,7 +140,11 @@ def _merged(passage: TaggedPassage, pieces: list[Range]) -> list[Range]:
         if passage.span(last)[1] > passage.span(piece)[0]:
             one = True  # they share a word, such as "15.20"
         elif any(passage.is_punctuation(n) and passage.word(n) in _STOPS for n in gap):
-            one = nameless and len(gap) <= 3 and min(map(passage.confidence, (last, piece))) >= 0.5
+            settles = piece[1] - piece[0] < LONGEST_SCRAP and passage.label(last) in (
+                "over",
+                "decision",
+            )  # "Not oak. Ash"
+            one = (nameless or settles) and len(gap) <= 3 and min(map(passage.confidence, (last, piece))) >= 0.5
         elif any(map(passage.breaks, gap)):
             one = (nameless or _are_one_fact(passage, last, piece)) and len(gap) <= 4
         else:

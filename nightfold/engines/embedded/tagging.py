@@ -28,8 +28,8 @@ MIN_WHO, MIN_WHO_UNLESS_SELF, MIN_NAME_AFTER_RELATION = 0.5, 0.2, 0.1
 MIN_RUNNER_UP = 0.1  # for a second label to be taken
 MIN_CENTRAL = 0.2  # the profile misses more by leaving a fact out than by taking one in
 MIN_COVERAGE = 0.8  # for a request to forget more than the facts that it names
-MIN_ATTRIBUTE, MIN_PASTED, MIN_PROJECT = 0.5, 0.5, 0.1
-MIN_MEANING, MIN_REGARDING, MIN_PROJECT_NAME = 0.4, 0.5, 0.04  # for the words that the network points at
+MIN_ATTRIBUTE, MIN_PASTED, MIN_PROJECT = 0.5, 0.5, 0.05
+MIN_MEANING, MIN_REGARDING, MIN_PROJECT_NAME = 0.4, 0.6, 0.03  # for the words that the network points at
 SURE_PERSON = 0.85  # below it, "she" is the person whom the speaker last told of
 LONGEST_BARE, LONGEST_NAME, LONGEST_REPLY, MOST_WORDS_BEFORE_ANSWER = 2, 8, 10, 4  # words
 LONGEST_QUESTION, LONGEST_JOINED = 110, 160  # characters
@@ -42,6 +42,7 @@ _THIRD_PERSON = re.compile(r"(?:s?hes?|him|his|her|they|them|their)\b", re.IGNOR
 _SINGULAR = re.compile(r"\b(?:s?hes?|him|his|her)\b(?:['’]s)?", re.IGNORECASE)
 _PRONOUN = re.compile(rf"{_THIRD_PERSON.pattern}|(?:i|we|its?|that|this|those|these|there|one)\b", re.IGNORECASE)
 SELF = re.compile(r"\b(?:i|im|ive|my|me|we|our|us)\b", re.IGNORECASE)
+_COPULA = re.compile(r" (?:is|are|was|were|has) ")
 _POSSESSIVE = re.compile(r"['’](?:s|ll|d|ve|re)$")
 _DESCRIBED = re.compile(r"(?:my|our|your|a|the) (?P<relation>[a-z' -]*[a-z])(?: (?P<name>(?-i:[A-Z]).*))?", re.I)
 _MINE = re.compile(r"\b(?:my|our) ((?:\w+[ -]){0,2}\w+),? $", re.IGNORECASE)
@@ -196,8 +197,10 @@ def _name_and_relation(name: str, relation: str) -> tuple[str, str]:
 
 def _meanings(reader: _Reader, antecedent: Antecedent) -> Iterator[tuple[Range, Copied]]:
     for run in reader.vague():
-        copied = _pointed(reader.passage, "means", run, MIN_MEANING, avoid=run)
-        if _SINGULAR.fullmatch(reader.passage.said(run)) and not (copied and copied.chance >= SURE_PERSON):
+        passage = reader.passage
+        singular = _SINGULAR.fullmatch(passage.said(run))  # "she" looks back
+        copied = _pointed(passage, "means", run, MIN_MEANING, avoid=(run[0], len(passage.words)) if singular else run)
+        if singular and not (copied and copied.chance >= SURE_PERSON):
             copied = antecedent() or copied
         if copied:
             yield run, copied._replace(text=_POSSESSIVE.sub("", copied.text))
@@ -237,7 +240,9 @@ def _claim(reader: _Reader, assistant: bool, antecedent: Antecedent) -> Claim | 
         unnamed = pronoun and not relation and (not name or _NAME_ASKED.match(question, pronoun.end()))
         if pronoun and unnamed and (whom := antecedent()):
             called, relation = _name_and_relation(whom.text, "")
-            name, question = name or called, f"{question[: pronoun.end()]} [{whom.text}]{question[pronoun.end() :]}"
+            gives_name = _NAME_ASKED.match(question, pronoun.end()) and " " not in quote
+            name = name or called or (quote if gives_name else "")
+            question = f"{question[: pronoun.end()]} [{whom.text}]{question[pronoun.end() :]}"
     if regarding and any(
         regarding.text.lower() in text.lower() for text in (quote, *(c.text for c in copies.values()))
     ):
@@ -304,7 +309,7 @@ def _continued(claim: Claim, before: Claim | None, text: str) -> Claim:
     if not before or not (before.person or before.relation) or claim.person or claim.relation:
         return claim
     joined = re.fullmatch(r",? ?(?:and|but|who|&)? ", text[before.start + len(before.quote) : claim.start])
-    opens_with_verb = re.match(r"(?:\w+ly |also |now |just )?[a-z]+(?:s|ed|n't)\b", claim.quote)
+    opens_with_verb = re.match(r"(?:\w+ly |also |now |just )?[a-z]+(?:s|[^e]ed|n't)\b", claim.quote)
     if not (joined and opens_with_verb) or SELF.search(claim.quote):
         return claim
     who = before.person or f"my {before.relation}"
@@ -317,7 +322,9 @@ def _joined(before: Claim, claim: Claim, text: str) -> Claim | None:
     end, between = claim.start + len(claim.quote), text[before.start + len(before.quote) : claim.start]
     if before.wording or claim.wording or SELF.search(between) or end - before.start > LONGEST_JOINED:
         return None
-    has_subject = claim.person or claim.relation or claim.glosses or SELF.search(claim.quote)
+    has_subject = (
+        claim.person or claim.relation or claim.glosses or SELF.search(claim.quote) or _COPULA.search(claim.quote)
+    )
     lasting = before.label == "fact" and claim.label in ("fact", "over")
     if lasting and (before.person or before.relation) and not has_subject:
         return replace(before, quote=text[before.start : end])
@@ -345,7 +352,8 @@ def tag(output: Output, antecedent: Antecedent = lambda: None, *, assistant: boo
     passage, found = TaggedPassage(output), list[tuple[Range, Claim]]()
 
     def last_told_of() -> Copied | None:
-        return next(filter(None, (person_of(claim, 0) for _, claim in reversed(found))), None) or antecedent()
+        told_of = next(filter(None, (person_of(claim, 0) for _, claim in reversed(found))), None)
+        return told_of or relative_in(passage.text[: passage.span(run)[0]], 0) or antecedent()
 
     kept = 1 - passage.chance("label")[:, _LABELS.index("over")] / 2  # of two things, the one that is not given up
     for run, confidence in claims_in(passage, MIN_CLAIM):
