@@ -228,7 +228,7 @@ def _claim(reader: _Reader, assistant: bool, antecedent: Antecedent) -> Claim | 
     name, relation = (
         (name, "") if reader.who("org") and not reader.who("person") else _name_and_relation(name, relation)
     )
-    regarding = _pointed(passage, "regards", reader.thing, MIN_REGARDING, avoid=reader.run)
+    regarding = _pointed(passage, "regards", reader.thing, MIN_REGARDING, avoid=(reader.run[0], len(passage.words)))
     copies = {run: copied for run, copied in meant.items() if copied.text.lower() not in quote.lower()}
     if question:  # it says what a bare answer stands for, and may say whom it is about
         copies = {
