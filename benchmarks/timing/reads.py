@@ -67,7 +67,7 @@ def _mcp(home: Home, user: str, asked: Asked) -> Seconds:
 
     async def converse() -> Seconds:
         server = StdioServerParameters(
-            command=str(NIGHTFOLD), args=["mcp", user, "--home", str(home.path)], env=dict(os.environ)
+            command=str(NIGHTFOLD), args=["mcp", user, "--all-tools", "--home", str(home.path)], env=dict(os.environ)
         )
         async with stdio_client(server) as streams, ClientSession(*streams) as session:
             await session.initialize()

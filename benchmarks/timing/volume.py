@@ -24,12 +24,13 @@ def throughput(bench: Bench) -> Iterator[str]:
     yield f"run: {ran}"
     yield f"all in: {rate:,.0f} messages/s, and {count / (imported.cpu + ran.cpu):,.0f} a second of CPU"
     if bench.mem0:
-        first = bench.quarterly[0]
+        first, chats = bench.quarterly[0], list(corpora.locomo(bench.data))
         sample = replace(first, lines=first.lines[: bench.sized(PEER_MESSAGES)])
-        chat = replace(next(corpora.locomo(bench.data)), questions=[])
-        for name, person in ("Memora", sample), ("LoCoMo", chat):
+        home, lines = bench.home("chats"), [line for chat in chats for line in chat.lines]
+        on_chats = len(lines) / (bench.feed(home, lines).wall + command(home, "run").wall)
+        for name, person, ours in ("Memora", sample, rate), ("LoCoMo", replace(chats[0], questions=[]), on_chats):
             theirs = bench.peer(person)["messages a second"]
-            yield f"mem0 on {len(person.lines):,} of {name}: {theirs:,.0f} messages/s; ours is {rate / theirs:.2f}x"
+            yield f"{name}: {ours:,.0f} messages/s; mem0 on {len(person.lines):,}: {theirs:,.0f}; {ours / theirs:.2f}x"
 
 
 def scaling(bench: Bench) -> Iterator[str]:
