@@ -11,8 +11,9 @@ from nightfold.engines.embedded import claims
 from nightfold.engines.embedded.network import Network, load_network
 from nightfold.engines.embedded.passages import passages
 from nightfold.engines.embedded.reconciling import Reconciler
+from nightfold.engines.embedded.references import Copied, person_of, relative_in
 from nightfold.engines.embedded.screen import Screen
-from nightfold.engines.embedded.tagging import Copied, person_of, relative_in, tag
+from nightfold.engines.embedded.tagging import tag
 from nightfold.engines.embedded.wording import Claim
 from nightfold.language.sentences import sentences
 from nightfold.model import Episode, Message, Observation, Resolution

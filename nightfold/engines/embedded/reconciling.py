@@ -11,7 +11,7 @@ from nightfold.engines.embedded.inputs import Part
 from nightfold.engines.embedded.judging import Judgement, are_near, judge
 from nightfold.engines.embedded.network import Network, Output
 from nightfold.engines.embedded.pairs import BEARS_ON, earlier_part, in_one_talk, label_of, later_parts, project_part
-from nightfold.engines.embedded.tagging import SELF
+from nightfold.engines.embedded.references import SELF
 from nightfold.language.phrases import words
 from nightfold.language.sentences import sentences
 from nightfold.language.stems import content_stems

@@ -1,24 +1,36 @@
 """Reads claims out of the network's word-by-word answers."""
 
 import re
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass, replace
-from itertools import pairwise
-from typing import NamedTuple, cast
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import cast
 
 import numpy as np
 
-from nightfold.engines.embedded.inputs import AFTER, ASSISTANT_LABELS, HEADS
+from nightfold.engines.embedded.inputs import ASSISTANT_LABELS, HEADS
+from nightfold.engines.embedded.joining import continued, each_taste, join
 from nightfold.engines.embedded.network import Floats, Output
-from nightfold.engines.embedded.spans import Range, TaggedPassage, claims_in, runs, whole_words
+from nightfold.engines.embedded.references import (
+    POSSESSIVE,
+    PRONOUN,
+    SELF,
+    SINGULAR,
+    Antecedent,
+    Copied,
+    name_and_relation,
+    person_of,
+    pointed,
+    relation_ending,
+    relative_in,
+    short_name,
+)
+from nightfold.engines.embedded.spans import Range, TaggedPassage, claims_in, runs
 from nightfold.engines.embedded.wording import Claim
 from nightfold.language.sentences import sentences
 from nightfold.language.stems import content_stems
 from nightfold.language.tense import is_past
 from nightfold.language.vocabulary import ATTRIBUTES, topic_of
-from nightfold.language.voice import Voice, is_plain
 from nightfold.model import Coverage, Weight
-from nightfold.reconcile.people import is_relation
 from nightfold.reconcile.safety import tells_of_health
 
 MIN_CLAIM = 0.3
@@ -31,75 +43,17 @@ MIN_COVERAGE = 0.8  # for a request to forget more than the facts that it names
 MIN_ATTRIBUTE, MIN_PASTED, MIN_PROJECT = 0.5, 0.5, 0.05
 MIN_MEANING, MIN_REGARDING, MIN_PROJECT_NAME = 0.4, 0.6, 0.03  # for the words that the network points at
 SURE_PERSON = 0.85  # below it, "she" is the person whom the speaker last told of
-LONGEST_BARE, LONGEST_NAME, LONGEST_REPLY, MOST_WORDS_BEFORE_ANSWER = 2, 8, 10, 4  # words
-LONGEST_QUESTION, LONGEST_JOINED = 110, 160  # characters
+LONGEST_BARE, LONGEST_REPLY, MOST_WORDS_BEFORE_ANSWER = 2, 10, 4  # words
+LONGEST_QUESTION = 110  # characters
 _LABELS = HEADS["label"]
 _ORDERS = ("rule", "keep", "delegate", "forget")
-_TASTES = ("like", "dislike", "over")
 _REPORTS = ("event", "over", "doing")  # what "it" is in one of these may still turn out from the task that it closes
 _UNLESS_PAST = {"event": "plan", "measure": "fact"}  # what these may well be, when they have no past tense
-_THIRD_PERSON = re.compile(r"(?:s?hes?|him|his|her|they|them|their)\b", re.IGNORECASE)
-_SINGULAR = re.compile(r"\b(?:s?hes?|him|his|her)\b(?:['’]s)?", re.IGNORECASE)
-_PRONOUN = re.compile(rf"{_THIRD_PERSON.pattern}|(?:i|we|its?|that|this|those|these|there|one)\b", re.IGNORECASE)
-SELF = re.compile(r"\b(?:i|im|ive|my|me|we|our|us)\b", re.IGNORECASE)
-_COPULA = re.compile(r" (?:is|are|was|were|has) ")
-_POSSESSIVE = re.compile(r"['’](?:s|ll|d|ve|re)$")
-_DESCRIBED = re.compile(r"(?:my|our|your|a|the) (?P<relation>[a-z' -]*[a-z])(?: (?P<name>(?-i:[A-Z]).*))?", re.I)
-_MINE = re.compile(r"\b(?:my|our) ((?:\w+[ -]){0,2}\w+),? $", re.IGNORECASE)
 _NAME_ASKED = re.compile(r" (?:name|called)\b")
-_AND = re.compile(r",? (?:and|or|&) |, ")
-
-
-class Copied(NamedTuple):
-    text: str
-    back: int  # how many messages before
-    chance: float
-    relation: str = ""  # of a person, where it stood before their name
-
-    @property
-    def gloss(self) -> str:
-        return f"my {self.relation} {self.text}" if self.relation else self.text
-
-
-Antecedent = Callable[[], Copied | None]  # whom the speaker last told of
-
-
-def _relation_ending(text: str) -> str:
-    """ "ex", of the words before a name that end with "my ex"."""
-    found = _MINE.search(text[-40:])
-    return found[1].lower() if found and is_relation(found[1]) else ""
-
-
-def _pointed(passage: TaggedPassage, pointer: str, run: Range, floor: float, avoid: Range = (0, 0)) -> Copied | None:
-    """The words that those of the run point at."""
-    shown = passage.output.shown
-    firsts, lasts = passage.output.pointed(pointer, [word.token for word in passage.words[slice(*run)][:3]])
-    avoided, found = {word.token for word in passage.words[slice(*avoid)]}, dict[str, Copied]()
-    for part, words in zip(shown.parts, shown.words, strict=True):
-        for n, word in enumerate(words if part.segment != AFTER else ()):
-            if firsts[word.token] >= 0.02 and word.token not in avoided:
-                last = max(words[n : n + LONGEST_NAME + 2], key=lambda other: lasts[other.token])
-                start, end = whole_words(part.text, word.start, last.end)
-                text, own = part.text[start:end], part.tag == "me" or not part.back
-                earlier = found[text.lower()].chance if text.lower() in found else 0  # the same words, said twice
-                relation = _relation_ending(part.text[:start]) if own else ""
-                found[text.lower()] = Copied(text, part.back, earlier + float(firsts[word.token]), relation)
-    usable = (
-        c
-        for c in found.values()
-        if c.chance >= floor and content_stems(c.text) and not re.search(r"[\n?!]|\. ", c.text[4:])
-    )
-    return max(usable, key=lambda copied: copied.chance, default=None)
 
 
 def _overlap(one: Range, other: Range | None) -> bool:
     return other is not None and one[0] < other[1] and other[0] < one[1]
-
-
-def _short(name: str) -> str:
-    name = name.strip("\"'“”‘’* ")
-    found = list(re.finditer(r"\w+", name))
-    return name[: found[LONGEST_NAME - 1].end()] if len(found) > LONGEST_NAME else name
 
 
 @dataclass
@@ -147,7 +101,7 @@ class _Reader:
         if not marked and (related := self.who("relation")):  # a name in lower case is likeliest in "my boss tom"
             after = related[1], min(related[1] + 1, self.run[1])
             marked = self.passage.best(self.passage.chance("who")[:, 1], after, MIN_NAME_AFTER_RELATION)
-        singular = _SINGULAR.fullmatch(self.passage.word(self.run[0]))
+        singular = SINGULAR.fullmatch(self.passage.word(self.run[0]))
         if marked:
             return self.passage.whole_name(marked, self.run[1])
         return opening if singular and not self.who("relation") else None
@@ -156,7 +110,7 @@ class _Reader:
         chance = self.passage.chance("vague")[slice(*self.run), 1]
         found = [(self.run[0] + first, self.run[0] + last) for first, last in runs(chance >= 0.4)]
         for run in (self.person(), self.thing):
-            is_pronoun = run and _PRONOUN.fullmatch(_POSSESSIVE.sub("", self.passage.said(run)))
+            is_pronoun = run and PRONOUN.fullmatch(POSSESSIVE.sub("", self.passage.said(run)))
             if run and is_pronoun and not any(_overlap(run, other) for other in found):
                 found.append(run)
         return found
@@ -176,34 +130,24 @@ class _Reader:
     def project(self) -> str:
         _, continues, opens = self.chances("project")
         name = (
-            _pointed(self.passage, "project", self.thing, MIN_PROJECT_NAME)
+            pointed(self.passage, "project", self.thing, MIN_PROJECT_NAME)
             if opens + continues / 3 >= MIN_PROJECT
             else None
         )
         thing = self.passage.said(self.passage.trimmed(self.thing))
         part_of_thing = name and " " not in name.text and name.text in thing  # "restoring", of "restoring a dinghy"
-        return _short(thing if part_of_thing else name.text) if name else ""
-
-
-def _name_and_relation(name: str, relation: str) -> tuple[str, str]:
-    name, relation = _POSSESSIVE.sub("", name), _POSSESSIVE.sub("", relation).lower()
-    if described := _DESCRIBED.fullmatch(name):
-        return described["name"] or "", relation or described["relation"].lower()
-    if is_relation(name):
-        return "", relation or name.lower()
-    first, _, rest = name.partition(" ")
-    return (rest, relation or first.lower()) if rest and is_relation(first) else (name, relation)
+        return short_name(thing if part_of_thing else name.text) if name else ""
 
 
 def _meanings(reader: _Reader, antecedent: Antecedent) -> Iterator[tuple[Range, Copied]]:
     for run in reader.vague():
         passage = reader.passage
-        singular = _SINGULAR.fullmatch(passage.said(run))  # "she" looks back
-        copied = _pointed(passage, "means", run, MIN_MEANING, avoid=(run[0], len(passage.words)) if singular else run)
+        singular = SINGULAR.fullmatch(passage.said(run))  # "she" looks back
+        copied = pointed(passage, "means", run, MIN_MEANING, avoid=(run[0], len(passage.words)) if singular else run)
         if singular and not (copied and copied.chance >= SURE_PERSON):
             copied = antecedent() or copied
         if copied:
-            yield run, copied._replace(text=_POSSESSIVE.sub("", copied.text))
+            yield run, copied._replace(text=POSSESSIVE.sub("", copied.text))
 
 
 def _claim(reader: _Reader, assistant: bool, antecedent: Antecedent) -> Claim | None:
@@ -219,16 +163,14 @@ def _claim(reader: _Reader, assistant: bool, antecedent: Antecedent) -> Claim | 
         for vague, copied in meant.items():
             if _overlap(vague, run):
                 return said.replace(passage.said(vague), copied.text) if passage.said(vague) in said else copied.text
-        return "" if _PRONOUN.fullmatch(_POSSESSIVE.sub("", said)) else said
+        return "" if PRONOUN.fullmatch(POSSESSIVE.sub("", said)) else said
 
     name, relation = resolved(person), passage.said(related) if related else ""
     if person and not relation:
         copied_relation = next((copied.relation for run, copied in meant.items() if _overlap(run, person)), "")
-        relation = copied_relation or _relation_ending(passage.text[: passage.span(person)[0]])
-    name, relation = (
-        (name, "") if reader.who("org") and not reader.who("person") else _name_and_relation(name, relation)
-    )
-    regarding = _pointed(passage, "regards", reader.thing, MIN_REGARDING, avoid=(reader.run[0], len(passage.words)))
+        relation = copied_relation or relation_ending(passage.text[: passage.span(person)[0]])
+    name, relation = (name, "") if reader.who("org") and not reader.who("person") else name_and_relation(name, relation)
+    regarding = pointed(passage, "regards", reader.thing, MIN_REGARDING, avoid=(reader.run[0], len(passage.words)))
     copies = {run: copied for run, copied in meant.items() if copied.text.lower() not in quote.lower()}
     if question:  # it says what a bare answer stands for, and may say whom it is about
         copies = {
@@ -236,10 +178,10 @@ def _claim(reader: _Reader, assistant: bool, antecedent: Antecedent) -> Claim | 
             for run, copied in copies.items()
             if run != (reader.run[0], reader.run[0] + 1) or _overlap(run, person)
         }
-        pronoun = _SINGULAR.search(question)
+        pronoun = SINGULAR.search(question)
         unnamed = pronoun and not relation and (not name or _NAME_ASKED.match(question, pronoun.end()))
         if pronoun and unnamed and (whom := antecedent()):
-            called, relation = _name_and_relation(whom.text, "")
+            called, relation = name_and_relation(whom.text, "")
             gives_name = _NAME_ASKED.match(question, pronoun.end()) and " " not in quote
             name = name or called or (quote if gives_name else "")
             question = f"{question[: pronoun.end()]} [{whom.text}]{question[pronoun.end() :]}"
@@ -263,7 +205,7 @@ def _claim(reader: _Reader, assistant: bool, antecedent: Antecedent) -> Claim | 
         quote=quote,
         label=label,
         topic=topic,
-        about=_short(about or question or quote),
+        about=short_name(about or question or quote),
         glosses=tuple((passage.span(run)[1] - start, copied.gloss) for run, copied in copies.items()),
         regarding=note,
         question=question,
@@ -287,65 +229,6 @@ def _is_sure(reader: _Reader, claim: Claim, confidence: float) -> bool:
     return bool(confidence * ordered * reader.chances("voice")[0] >= (MIN_FORGET_REQUEST if forgets else MIN_ORDER))
 
 
-def _each_taste(passage: TaggedPassage, run: Range, claim: Claim) -> Iterator[Claim]:
-    """ "I love jazz and techno" is two tastes, and either can change without the other."""
-    things = passage.things(run)
-    listed = len(things) > 1 and all(_AND.fullmatch(passage.between(*pair)) for pair in pairwise(things))
-    if not listed or claim.label not in _TASTES:
-        yield claim
-        return
-    start, end = passage.span(run)
-    head, tail = passage.text[start : passage.span(things[0])[0]], passage.text[passage.span(things[-1])[1] : end]
-    names = [passage.said(thing) for thing in things]
-    whole_list = not tail and passage.between(*things[-2:]) != ", "  # words after it may belong to the last alone
-    if claim.glosses or claim.question or not (whole_list and is_plain(head + names[0], Voice(), names[0])):
-        yield replace(claim, about=_short(passage.said((things[0][0], things[-1][1]))))
-    else:
-        yield from (replace(claim, about=_short(name), wording=head + name) for name in names)
-
-
-def _continued(claim: Claim, before: Claim | None, text: str) -> Claim:
-    """In "Ana lives in Porto and works at Acme", the second claim is about Ana too."""
-    if not before or not (before.person or before.relation) or claim.person or claim.relation:
-        return claim
-    joined = re.fullmatch(r",? ?(?:and|but|who|&)? ", text[before.start + len(before.quote) : claim.start])
-    opens_with_verb = re.match(r"(?:\w+ly |also |now |just )?[a-z]+(?:s|[^e]ed|n't)\b", claim.quote)
-    if not (joined and opens_with_verb) or SELF.search(claim.quote):
-        return claim
-    who = before.person or f"my {before.relation}"
-    worded = claim if claim.glosses else replace(claim, wording=f"{who} {claim.wording or claim.quote}")
-    return replace(worded, person=before.person, relation=before.relation, org=before.org)
-
-
-def _joined(before: Claim, claim: Claim, text: str) -> Claim | None:
-    """One claim, where the second goes on about the same taste, or about the same person: "My aunt is 80. A vet"."""
-    end, between = claim.start + len(claim.quote), text[before.start + len(before.quote) : claim.start]
-    if before.wording or claim.wording or SELF.search(between) or end - before.start > LONGEST_JOINED:
-        return None
-    has_subject = (
-        claim.person or claim.relation or claim.glosses or SELF.search(claim.quote) or _COPULA.search(claim.quote)
-    )
-    lasting = before.label == "fact" and claim.label in ("fact", "over")
-    if lasting and (before.person or before.relation) and not has_subject:
-        return replace(before, quote=text[before.start : end])
-    same_taste = {before.label, claim.label} <= set(_TASTES) and before.about.lower() == claim.about.lower()
-    adjacent = len(between) <= len(", and ")
-    if same_taste and adjacent and (before.person, before.relation) == (claim.person, claim.relation):
-        return replace(before, quote=text[before.start : end], label=claim.label)
-    return None
-
-
-def person_of(claim: Claim, back: int) -> Copied | None:
-    named = not claim.org and not claim.pasted and (claim.person or claim.relation)
-    return Copied(claim.person or f"my {claim.relation}", back, 1) if named else None
-
-
-def relative_in(text: str, back: int) -> Copied | None:
-    """Somebody who is only mentioned, as in "my daughter set this up", if nobody else is."""
-    found = {word.lower() for word in re.findall(r"(?i)\bmy (\w+)\b(?!['’])", text) if is_relation(word)}
-    return Copied(f"my {found.pop()}", back, 1) if len(found) == 1 else None
-
-
 def tag(output: Output, antecedent: Antecedent = lambda: None, *, assistant: bool = False) -> Iterator[Claim]:
     if not output.shown.words[output.shown.main]:
         return
@@ -360,10 +243,10 @@ def tag(output: Output, antecedent: Antecedent = lambda: None, *, assistant: boo
         reader = _Reader(passage, run, passage.best(passage.named * kept, run, 0) or run)
         if (claim := _claim(reader, assistant, last_told_of)) and _is_sure(reader, claim, confidence):
             before = found[-1][1] if found else None
-            claim = _continued(claim, before, passage.text)
-            if before and (joined := _joined(before, claim, passage.text)):
+            claim = continued(claim, before, passage.text)
+            if before and (joined := join(before, claim, passage.text)):
                 found[-1] = found[-1][0], joined
             else:
                 found.append((run, claim))
     for run, claim in found:
-        yield from _each_taste(passage, run, claim)
+        yield from each_taste(passage, run, claim)
