@@ -110,7 +110,7 @@ def test_a_days_cost_and_its_partition_link_to_each_other(page, demo):
 
 
 def test_a_backfill_launched_in_dagster_commits_a_late_message(page, demo):
-    day = demo.moved.since + timedelta(2)
+    day = demo.moved.since + timedelta(1)  # so that the range ends by today, on a Monday too
     page.goto(f"{demo.dagster}/asset-groups")
     page.get_by_role("button", name="Materialize all").click()
     page.get_by_role("dialog").get_by_role("textbox").first.fill(f"[{day}...{day + timedelta(1)}]")
