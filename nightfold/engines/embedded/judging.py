@@ -134,10 +134,9 @@ def _is_beyond(earlier: Observation, later: Observation) -> bool:
     """Whether the later statement cannot retire the earlier one, whatever the network says."""
     news_of_another = earlier.subject == USER != later.subject and earlier.kind in ("fact", "preference", "procedure")
     two_projects = earlier.workstream and later.workstream not in ("", earlier.workstream)
-    adds_nothing = len(_stems(later.quote) - _stems(earlier.text)) <= MOST_NEW_WORDS
-    noted = (
-        earlier.kind == "task" and later.author == "assistant" != earlier.owner and adds_nothing
-    )  # "Added the permit"
+    not_its_task = earlier.kind == "task" and later.author == "assistant" != earlier.owner
+    # "Added the permit" only names the task.
+    noted = not_its_task and len(_stems(later.quote) - _stems(earlier.text)) <= MOST_NEW_WORDS
     return bool(news_of_another or two_projects or noted)
 
 
@@ -172,10 +171,8 @@ def judge(
     if chances["repeats"] >= MIN_REPEAT:
         return Judgement(_repeat(earlier, later), chances["repeats"])
     near = are_near(network, earlier, later, reply)
-    strangers = (
-        topic_of(earlier.topic) != topic_of(later.topic) and _cosine(network, earlier, later) < MIN_DISTANT_COSINE
-    )
-    if strangers and not near and earlier.kind != "task":
+    apart = not near and earlier.kind != "task" and topic_of(earlier.topic) != topic_of(later.topic)
+    if apart and _cosine(network, earlier, later) < MIN_DISTANT_COSINE:
         return Judgement(None, changed)
     if changed >= _needed(earlier, later, near):
         return Judgement(_change(earlier, later, max(_CHANGES, key=chances.__getitem__)), changed)

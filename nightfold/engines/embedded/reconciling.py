@@ -93,7 +93,8 @@ class Reconciler:
         if later.subject != USER or later.kind not in ("fact", "preference") or SELF.search(later.quote):
             return ""
         names = (one.name for one in self._set.people if not (one.org or is_relation(one.name)))
-        return next((name for name in names if words(later.quote)[: len(words(name))] == words(name)), "")
+        said = words(later.quote)
+        return next((name for name in names if said[: len(words(name))] == words(name)), "")
 
     def _reply(self, later: Observation) -> str:
         """What the assistant stated in answer. What it only asked about is no evidence."""

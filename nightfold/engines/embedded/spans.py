@@ -140,10 +140,8 @@ def _merged(passage: TaggedPassage, pieces: list[Range]) -> list[Range]:
         if passage.span(last)[1] > passage.span(piece)[0]:
             one = True  # they share a word, such as "15.20"
         elif any(passage.is_punctuation(n) and passage.word(n) in _STOPS for n in gap):
-            settles = piece[1] - piece[0] < LONGEST_SCRAP and passage.label(last) in (
-                "over",
-                "decision",
-            )  # "Not oak. Ash"
+            # "Not oak. Ash"
+            settles = piece[1] - piece[0] < LONGEST_SCRAP and passage.label(last) in ("over", "decision")
             one = (nameless or settles) and len(gap) <= 3 and min(map(passage.confidence, (last, piece))) >= 0.5
         elif any(map(passage.breaks, gap)):
             one = (nameless or _are_one_fact(passage, last, piece)) and len(gap) <= 4
