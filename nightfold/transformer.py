@@ -16,6 +16,14 @@ MAX_LEVEL = 64  # seven bits: eight overflow on processors without VNNI
 Weights = dict[str, NDArray[Any]]
 
 
+def adapted(published: Weights, learned: Weights) -> Weights:
+    """With what was learned in place of what was published, and each low-rank adapter added to its matrix."""
+    weights = published | {name: array.astype(np.float32) for name, array in learned.items()}
+    for name in (name.removesuffix(".up") for name in learned if name.endswith(".up")):
+        weights[f"{name}.weight"] = weights[f"{name}.weight"] + weights.pop(f"{name}.up") @ weights.pop(f"{name}.down")
+    return weights
+
+
 def _quantised(weights: Mapping[str, NDArray[Any]]) -> Weights:
     """Each matrix as whole numbers, with a scale for each output."""
     found = dict(weights)

@@ -4,10 +4,13 @@ import random
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from datetime import UTC, datetime, time, timedelta
+from functools import lru_cache
 from itertools import zip_longest
 
+import numpy as np
 from markup import RETIRING, Example, Life, Marked, Pair
 from msgspec.structs import replace
+from numpy.typing import NDArray
 
 from examples import Lesson, as_message
 from nightfold.encoder import UNIT, load_encoder
@@ -20,9 +23,9 @@ from nightfold.language.stems import content_stems
 from nightfold.language.vocabulary import topic_of
 from nightfold.model import Message, Observation
 
-UNLINKED_SHARE = 0.35  # of the claims that bear on no other, those that a round learns from
 # How often what a claim bears on, or belongs to, is left out: in use, it may never have been kept.
 LEFT_OUT = 0.2
+MOST_PROJECTS = 3  # in one lesson
 RIVALS = 10  # of the unrelated earlier claims, those nearest to a claim are worth learning from
 
 
@@ -32,7 +35,8 @@ class Said:
 
     marked: Marked
     versions: tuple[Observation, Observation]
-    prompt: str  # the message before
+    before: str  # the message before its own
+    message: str
     reply: str
     linked: list[tuple["Said", set[str]]] = field(default_factory=list)
     rivals: list["Said"] = field(default_factory=list)
@@ -65,10 +69,15 @@ def _observed(marked: Marked, example: Example, message: Message, view: str) -> 
     return next(observations([claim], message, []))
 
 
+@lru_cache(maxsize=1000)
+def _meaning(text: str) -> tuple[NDArray[np.float32], frozenset[str]]:
+    return load_encoder().encode(text).astype(np.float32), content_stems(text)
+
+
 def _nearness(one: Observation, other: Observation) -> float:
-    vectors = [load_encoder().encode(o.text).astype(float) for o in (one, other)]
-    alike = (topic_of(one.topic) == topic_of(other.topic)) + bool(content_stems(one.text) & content_stems(other.text))
-    return float(vectors[0] @ vectors[1]) / UNIT + 0.15 * alike
+    (vector, stems), (other_vector, other_stems) = _meaning(one.text), _meaning(other.text)
+    alike = (topic_of(one.topic) == topic_of(other.topic)) + bool(stems & other_stems)
+    return float(vector @ other_vector) / UNIT + 0.15 * alike
 
 
 def _claims(life: Life) -> Iterator[Said]:
@@ -80,7 +89,7 @@ def _claims(life: Life) -> Iterator[Said]:
             for marked in example.claims:
                 versions = _observed(marked, example, message, view), _observed(marked, example, message, "")
                 answered = reply.text if reply and reply.assistant and not example.assistant else ""
-                yield Said(marked, versions, example.before[-1].text if example.before else "", answered)
+                yield Said(marked, versions, example.before[-1].text if example.before else "", example.text, answered)
 
 
 def replay(life: Life) -> Iterator[Said]:
@@ -137,7 +146,7 @@ def _strangers(said: Said, everybody: Sequence[Said], chance: random.Random) -> 
 
 def life_lessons(inputs: Inputs, said: Said, everybody: Sequence[Said], chance: random.Random) -> Iterator[Lesson]:
     def worded(claim: Said) -> Observation:
-        return claim.versions[chance.random() < 0.15]
+        return claim.versions[chance.random() < 0.25]
 
     later, shown = worded(said), list[tuple[Part, Answers]]()
     share = chance.choice([1.5, 3, 6])  # lists of many lengths, in which the nearest rivals stand most often
@@ -156,12 +165,13 @@ def life_lessons(inputs: Inputs, said: Said, everybody: Sequence[Said], chance: 
         own = content_stems(said.marked.project)
         others = (pair for other in chance.choices(everybody, k=5) for pair in other.projects.items())
         projects = projects or dict([pair for pair in others if own.isdisjoint(content_stems(pair[0]))][:1])
-    for name, members in projects.items():
+    others_first = sorted(projects, key=lambda name: (name == said.marked.project, chance.random()))
+    for name in others_first[-chance.randint(1, MOST_PROJECTS) :]:
         belongs = "no" if name != said.marked.project else "closes" if said.marked.closes else "yes"
-        shown.append((project_part(name, members, later), {"belongs": [belongs]}))
+        shown.append((project_part(name, projects[name], later), {"belongs": [belongs]}))
     chance.shuffle(shown)
-    parts = later_parts(later, said.prompt, said.reply if chance.random() < 0.7 else "")
-    if shown and (said.linked or said.marked.closes or chance.random() < UNLINKED_SHARE):
+    parts = later_parts(later, said.before, said.message, said.reply if chance.random() < 0.7 else "")
+    if shown:
         yield _lesson(inputs, parts, shown)
 
 

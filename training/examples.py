@@ -101,7 +101,7 @@ def _teach(lesson: Lesson, claim: Marked, example: Example) -> None:
     if claim.weight:
         lesson.teach("weight", inside, claim.weight)
         lesson.teach("project", inside, "opens" if claim.opens else "continues" if claim.project else "none")
-    if claim.weight or not (claim.answer or example.earlier):
+    if not claim.may_lean and (claim.weight or not (claim.answer or example.earlier)):
         lesson.teach_pointer("regards", about[: 3 if claim.regarding else 1], claim.regarding)
     if claim.project:
         lesson.teach_pointer("project", about, re.sub(r"(?i)^(?:the|my|our|an?) ", "", claim.project))

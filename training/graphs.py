@@ -14,7 +14,7 @@ import onnx
 from onnx import TensorProto, helper, numpy_helper
 
 from nightfold.engines.embedded import deberta, network
-from nightfold.engines.embedded.inputs import OUTPUTS
+from nightfold.engines.embedded.inputs import EARLY_WIDTH, OUTPUTS
 from nightfold.query.search import reranker
 from nightfold.transformer import SCALE
 
@@ -96,26 +96,36 @@ def _by_distance(graph: Graph, name: str, vectors: str) -> str:
     return graph.node("GatherElements", scores, "distances", axis=3)
 
 
-def write_reader(path: Path) -> None:
-    graph = Graph(deberta.EPSILON)
-    x = graph.node("Add", graph.norm("deberta.embeddings", "words"), "features")
+def _reader_layers(graph: Graph, x: str, layers: list[str]) -> str:
     settings = {"domain": "com.microsoft", "num_heads": deberta.ATTENTION_HEADS, "scale": deberta.ATTENTION_SCALE}
-    for layer in deberta.LAYERS:
+    for layer in layers:
         names = [f"{layer}.{name}" for name in deberta.LINEARS[0]]
         query, key, value = (graph.linear(name, x) for name in names)
         back = graph.node("Transpose", _by_distance(graph, names[1], key), perm=[0, 1, 3, 2])
         bias = graph.node("Add", _by_distance(graph, names[0], query), back)
         x = graph.rest_of_layer(layer, x, graph.node("MultiHeadAttention", query, key, value, "", "", bias, **settings))
-    hidden = graph.node("Gelu", graph.linear("hidden", x, outputs=2 * WIDTH))
+    return x
+
+
+def _heads(graph: Graph, name: str, x: str, width: int, outputs: int) -> str:
+    hidden = graph.node("Gelu", graph.linear(f"{name}.hidden", x, outputs=width))
+    return graph.linear(f"{name}.heads", hidden, width, outputs)
+
+
+def write_reader(folder: Path) -> None:
+    """In two parts, since many a passage needs only the first."""
     shape = [1, deberta.ATTENTION_HEADS, "tokens", "tokens"]
-    inputs = [
-        _vectors("words"),
-        _vectors("features"),
-        helper.make_tensor_value_info("distances", TensorProto.INT64, shape),
-    ]
-    graph.save(path, inputs, graph.linear("heads", hidden, 2 * WIDTH, OUTPUTS))
+    distances = helper.make_tensor_value_info("distances", TensorProto.INT64, shape)
+    graph = Graph(deberta.EPSILON)
+    x = graph.node("Add", graph.norm("deberta.embeddings", "words"), "features")
+    x = _reader_layers(graph, x, deberta.LAYERS[: deberta.EARLY_LAYERS])
+    output = graph.node("Concat", x, _heads(graph, "early", x, EARLY_WIDTH, 1), axis=2)
+    graph.save(folder / network.EARLY_GRAPH, [_vectors("words"), _vectors("features"), distances], output)
+    graph = Graph(deberta.EPSILON)
+    x = _reader_layers(graph, "states", deberta.LAYERS[deberta.EARLY_LAYERS :])
+    graph.save(folder / network.LATE_GRAPH, [_vectors("states"), distances], _heads(graph, "last", x, 2 * WIDTH, OUTPUTS))
 
 
 if __name__ == "__main__":
     write_reranker(Path(str(files("nightfold") / "data" / reranker.GRAPH)))
-    write_reader(Path(str(files("nightfold.engines.embedded") / "data" / network.GRAPH)))
+    write_reader(Path(str(files("nightfold.engines.embedded") / "data")))

@@ -21,6 +21,7 @@ CLAIM = re.compile(r"\[(?:(\d+) )?([a-z]+)/([a-z]+)(/answer)? ([^\[\]]+)\]|([«�
 MARK = re.compile(r"~(?P<vague>[^~={}<>^]+)=(?P<meant>[^~]+)~|(?:=([^{}<>^=~]+))?(\}|>>|>)|(<<|<|\{|\^)|[«»]")
 NOTE = re.compile(r"\s*(?:(\w+):([^;]+)|(\w+))\s*;?")
 SPEAKER = re.compile(r"(U|A|C [^:]+): (.+)")
+QUESTION = re.compile(r"Q: (.+) => (\d+(?:, ?\d+)*) *")
 PARTS = {"{": "about", "<": "person", "<<": "org", "^": "relation"}
 OPENERS = {"}": "{", ">": "<", ">>": "<<"}
 
@@ -39,6 +40,7 @@ class Marked:
     number: int = 0
     weight: str | None = None
     regarding: str = ""
+    may_lean: bool = False  # on other words, though it is not marked so
     project: str = ""
     opens: bool = False
     closes: bool = False
@@ -67,7 +69,13 @@ class Conversation:
 
 @dataclass
 class Life:
+    name: str  # its file's, and its place there
     conversations: list[Conversation] = field(default_factory=list)
+    questions: dict[str, list[int]] = field(default_factory=dict)  # with the numbers of the claims that answer each
+
+    @property
+    def messages(self) -> list[Example]:
+        return [example for conversation in self.conversations for example in conversation.messages]
 
 
 @dataclass(frozen=True)
@@ -214,9 +222,13 @@ def _life_faults(life: Life) -> Iterator[tuple[int, str]]:
                 claimed += "\n".join(["", message.text[slice(*claim.span)], *copied, claim.project])
 
 
-def _add_line(lives: list[Life], line: str, number: int) -> None:
+def _add_line(lives: list[Life], line: str, number: int, file: str) -> None:
     if line.split()[:2] == ["=", "life"]:
-        lives.append(Life())
+        lives.append(Life(f"{file} {len(lives)}"))
+    elif lives and (asked := QUESTION.fullmatch(line)):
+        lives[-1].questions[asked[1]] = numbers = [int(number) for number in asked[2].split(",")]
+        if not {claim.number for message in lives[-1].messages for claim in message.claims}.issuperset(numbers):
+            raise ValueError("a question must follow the claims that answer it")
     elif lives and line.startswith("= "):
         lives[-1].conversations.append(Conversation(date.fromisoformat(line[2:12])))
     elif lives and lives[-1].conversations and (said := SPEAKER.fullmatch(line)):
@@ -238,7 +250,7 @@ def read_lives(path: Path, faults: list[str]) -> list[Life]:
     found: list[tuple[int, str]] = []
     for number, line in _lines(path):
         try:
-            _add_line(lives, line, number)
+            _add_line(lives, line, number, path.stem)
         except ValueError as error:
             found.append((number, str(error)))
     found += [fault for life in lives for fault in _life_faults(life)]

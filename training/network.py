@@ -9,7 +9,7 @@ from torch.nn import functional
 
 from nightfold.engines.embedded import deberta
 from nightfold.engines.embedded.deberta import ATTENTION_HEADS, ATTENTION_SCALE, LAYERS, LINEARS, WIDTH, Deberta
-from nightfold.engines.embedded.inputs import FEATURES, OUTPUTS
+from nightfold.engines.embedded.inputs import EARLY_WIDTH, FEATURES, OUTPUTS
 
 RANK = 48
 ROWS = 64  # a batch is padded to a multiple of it, since torch compiles a bfloat16 product for each new shape
@@ -31,7 +31,7 @@ class Adapted(nn.Module):
         return frozen.addmm_(functional.linear(x, self.down.bfloat16()), self.up.bfloat16().T)
 
     def learned(self) -> Named:
-        yield f"{self.names[0]}.down", self.down
+        yield from ((f"{name}.down", self.down) for name in self.names)
         for part, tensor in (("up", self.up), ("bias", self.bias)):
             yield from zip((f"{name}.{part}" for name in self.names), tensor.chunk(len(self.names)), strict=True)
 
@@ -74,6 +74,17 @@ class Layer(nn.Module):
         return result
 
 
+class Heads(nn.Module):
+    def __init__(self, width: int, outputs: int) -> None:
+        super().__init__()
+        self.hidden, self.heads = nn.Linear(WIDTH, width), nn.Linear(width, outputs)
+
+    def forward(self, x: Tensor) -> Tensor:
+        with torch.autocast("cpu"):
+            scores: Tensor = self.heads(functional.gelu(self.hidden(x)))
+        return scores.float()
+
+
 class Network(nn.Module):
     def __init__(self, encoder: Deberta) -> None:
         super().__init__()
@@ -82,7 +93,7 @@ class Network(nn.Module):
         self.features = nn.Parameter(torch.zeros(FEATURES, WIDTH))
         self.embedded = Norm(published, "deberta.embeddings")
         self.layers: Any = nn.ModuleList(Layer(published, layer) for layer in LAYERS)
-        self.hidden, self.heads = nn.Linear(WIDTH, 2 * WIDTH), nn.Linear(2 * WIDTH, OUTPUTS)
+        self.early, self.last = Heads(EARLY_WIDTH, 1), Heads(2 * WIDTH, OUTPUTS)
 
     def groups(self) -> list[list[nn.Parameter]]:
         """The adapters, the heads, and the encoder's own biases and norms."""
@@ -90,7 +101,7 @@ class Network(nn.Module):
         norms = [module for module in self.modules() if isinstance(module, Norm)]
         return [
             [matrix for linear in adapted for matrix in (linear.down, linear.up)],
-            [self.features, *self.hidden.parameters(), *self.heads.parameters()],
+            [self.features, *self.early.parameters(), *self.last.parameters()],
             [*(parameter for norm in norms for parameter in norm.parameters()), *(linear.bias for linear in adapted)],
         ]
 
@@ -98,20 +109,21 @@ class Network(nn.Module):
         """Views of the parameters, named as the engine's graph names them."""
         named = [
             ("features", self.features),
-            *self.hidden.named_parameters("hidden"),
-            *self.heads.named_parameters("heads"),
+            *self.early.named_parameters("early"),
+            *self.last.named_parameters("last"),
             *(pair for module in self.modules() if isinstance(module, Adapted | Norm) for pair in module.learned()),
         ]
         return {name: tensor.detach() for name, tensor in named}
 
     def forward(self, ids: Tensor, features: Tensor) -> Tensor:
+        """For each token: its OUTPUTS, and then the early layers' odds that it is inside a claim."""
         batch, length = ids.shape
         padding = torch.where(ids > 0, 0.0, -1e4)[:, None, :].bfloat16()
         distances = torch.tensor(deberta.distances(length)).expand(ATTENTION_HEADS, batch, -1, -1)
         x = (self.embedded(self.words[ids]) + self.features[features]).flatten(0, 1)
         x = functional.pad(x, (0, 0, 0, -len(x) % ROWS))
-        for layer in self.layers:
+        for n, layer in enumerate(self.layers, 1):
             x = layer(x, padding, distances)
-        with torch.autocast("cpu"):
-            scores: Tensor = self.heads(functional.gelu(self.hidden(x)))
-        return scores[: batch * length].float().view(batch, length, -1)
+            if n == deberta.EARLY_LAYERS:
+                early = self.early(x)
+        return torch.cat([self.last(x), early], -1)[: batch * length].view(batch, length, -1)

@@ -18,13 +18,14 @@ from torch import Tensor
 
 from examples import Lesson
 from nightfold.engines.embedded.deberta import Deberta
-from nightfold.engines.embedded.inputs import CLASSES, COLUMNS, POINTER_WIDTH, Inputs
+from nightfold.engines.embedded.inputs import CLASSES, COLUMNS, OUTPUTS, POINTER_WIDTH, Inputs
 from nightfold.engines.embedded.network import LEARNED
 
 WEIGHTS = Path(__file__).resolve().parent.parent / "nightfold" / "engines" / "embedded" / "data"
 BATCH_TOKENS, ROUNDS, THREADS = 896, 6, 2
 HEAD_RATE, ADAPTER_RATE, OTHER_RATE, WARM_UP_STEPS = 2e-3, 1.5e-3, 4e-4, 40
 LOSS_WEIGHTS = {
+    "early": 1,
     "extent": 2,
     "about": 2,
     "who": 1.5,
@@ -34,12 +35,12 @@ LOSS_WEIGHTS = {
     "topic": 0.9,
     "answer": 0.3,
     "weight": 0.4,
-    "project": 0.9,
+    "project": 1.5,
     "covers": 1,
     "verdict": 14,
     "supplies": 5,
     "belongs": 10,
-    "pointers": 2,
+    "pointers": 3,
 }
 
 
@@ -59,7 +60,7 @@ def _pointers(scores: Tensor, ids: Tensor, batch: Sequence[Lesson]) -> tuple[Ten
     right = torch.zeros(len(taught), 2, ids.shape[1], dtype=torch.bool)
     for n, (*_, firsts, lasts) in enumerate(taught):
         right[n, 0, firsts], right[n, 1, lasts] = True, True
-    vectors = scores[..., CLASSES:].unflatten(-1, (-1, 2, POINTER_WIDTH))
+    vectors = scores[..., CLASSES:OUTPUTS].unflatten(-1, (-1, 2, POINTER_WIDTH))
     products = torch.einsum("qew,qkew->qek", vectors[rows, tokens, kinds], vectors[:, :, -1][rows])
     return products.masked_fill(ids[rows, None] == 0, -30).flatten(0, 1), right.flatten(0, 1)
 
@@ -72,6 +73,9 @@ def answers(network: Network, batch: Sequence[Lesson]) -> Iterator[tuple[str, Te
     for head, place in COLUMNS.items():
         taught = right[..., place].any(-1)
         yield head, scores[..., place][taught].log_softmax(-1), right[..., place][taught]
+    extent = right[..., COLUMNS["extent"]]
+    taught, inside = extent.any(-1), torch.stack([extent[..., 0], extent[..., 1:].any(-1)], -1)
+    yield "early", torch.nn.functional.pad(scores[..., OUTPUTS:][taught], (1, 0)).log_softmax(-1), inside[taught]
     products, targets = _pointers(scores, ids, batch)
     yield "pointers", products.log_softmax(-1), targets
 
@@ -100,7 +104,7 @@ def _gradients(network: Network, batch: list[Lesson]) -> tuple[float, Sequence[T
     return error.item(), torch.autograd.grad(error, list(network.parameters()))
 
 
-def fit(network: Network, draw: Callable[[], list[Lesson]], rounds: int, done: int) -> Iterator[str]:
+def fit(network: Network, draw: Callable[[int], list[Lesson]], rounds: int, done: int) -> Iterator[str]:
     """Yields a line after each round. A step learns from two batches, which two threads work out side by side."""
     adapters, heads, others = network.groups()
     optimisers = [
@@ -110,10 +114,8 @@ def fit(network: Network, draw: Callable[[], list[Lesson]], rounds: int, done: i
     ]
     chance, start = random.Random(0), time.monotonic()
     with ThreadPoolExecutor(THREADS) as pool:
-        for number in range(rounds):
-            drawn, total = batches(draw(), chance), 0.0
-            if number < done:
-                continue
+        for number in range(done, rounds):
+            drawn, total = batches(draw(number), chance), 0.0
             steps = list(zip(drawn[::2], drawn[1::2], strict=False))
             for n, step in enumerate(steps):
                 (error, first), (_, second) = pool.map(partial(_gradients, network), step)
@@ -141,7 +143,7 @@ def main() -> None:
     torch.set_num_threads(1)
     encoder, corpus = Deberta(None), Corpus(args.data)
     inputs, network = Inputs(encoder.tokenizer()), Network(encoder)
-    unseen = corpus.lessons(inputs, corpus.unseen, corpus.unseen_said)
+    unseen = corpus.unseen(inputs)
     if args.resume:
         saved = load_file(args.out / LEARNED)
         for name, tensor in network.learned().items():

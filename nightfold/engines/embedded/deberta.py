@@ -19,6 +19,7 @@ WORDS = "deberta.embeddings.word_embeddings.weight"
 WIDTH, ATTENTION_HEADS, EPSILON = 384, 6, 1e-7
 ATTENTION_SCALE = (3 * WIDTH // ATTENTION_HEADS) ** -0.5
 LAYERS = [f"deberta.encoder.layer.{n}" for n in range(9)]  # of twelve: the last three only serve entailment
+EARLY_LAYERS = 3  # after these, a passage that plainly holds no claim is read no further
 # Those of a layer that share their input, and so one adapter.
 LINEARS = (
     ("attention.self.query_proj", "attention.self.key_proj", "attention.self.value_proj"),

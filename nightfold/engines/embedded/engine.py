@@ -72,7 +72,8 @@ class EmbeddedEngine:
             if answers or any(self._screen.passes(sentence, speaker) for sentence in sentences(passage.text))
         )
         for passage in islice(worth_reading, MOST_ASSISTANT_PASSAGES if assistant else None):
-            yield from tag(self._network.run(passage.parts), antecedent, assistant=assistant)
+            if output := self._network.run_if_promising(passage.parts):
+                yield from tag(output, antecedent, assistant=assistant)
 
     def _last_told_of(self, message: Message, earlier: Sequence[Message]) -> Copied | None:
         """The person of the speaker's latest claim about somebody, in the messages just before."""

@@ -38,6 +38,7 @@ CLASSES = _ENDS[-1]
 # After its classes, a token has a query for each of these and then a key, each for a first word and for a last.
 POINTERS, POINTER_WIDTH = ["means", "regards", "project"], 24
 OUTPUTS = CLASSES + (len(POINTERS) + 1) * 2 * POINTER_WIDTH
+EARLY_WIDTH = 128  # of the head that reads the early layers
 
 CLS, SEP = 1, 2
 BEFORE, MAIN, AFTER = range(3)  # the segments of an input

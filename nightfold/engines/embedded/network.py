@@ -11,11 +11,13 @@ from numpy.typing import NDArray
 from safetensors.numpy import load
 
 from nightfold.encoder import load_encoder
-from nightfold.engines.embedded.deberta import ATTENTION_HEADS, LAYERS, LINEARS, Deberta, distances
+from nightfold.engines.embedded.deberta import ATTENTION_HEADS, EARLY_LAYERS, LAYERS, Deberta, distances
 from nightfold.engines.embedded.inputs import CLASSES, COLUMNS, HEADS, POINTER_WIDTH, POINTERS, Input, Inputs, Part
-from nightfold.transformer import Transformer, Weights
+from nightfold.transformer import Transformer, adapted
 
-GRAPH, LEARNED = "reader.onnx", "reader.safetensors"  # written by training/graphs.py and training/train.py
+EARLY_GRAPH, LATE_GRAPH = "reader-early.onnx", "reader-late.onnx"  # written by training/graphs.py
+LEARNED = "reader.safetensors"  # written by training/train.py
+MIN_EARLY_ODDS = -1.5  # the logarithm of those that the early layers give some word of being inside a claim
 
 Floats = NDArray[np.float32]
 
@@ -46,13 +48,8 @@ class Output:
         return chances
 
 
-def _adapted(published: Weights, learned: Weights) -> Weights:
-    weights = published | {name: array.astype(np.float32) for name, array in learned.items()}
-    for names in ([f"{layer}.{name}" for name in group] for layer in LAYERS for group in LINEARS):
-        down = weights.pop(f"{names[0]}.down")
-        for name in names:
-            weights[f"{name}.weight"] = weights[f"{name}.weight"] + weights.pop(f"{name}.up") @ down
-    return weights
+def _distances(shown: Input) -> NDArray[np.int64]:
+    return distances(len(shown.ids))[None, None].repeat(ATTENTION_HEADS, axis=1)
 
 
 class Network:
@@ -60,18 +57,29 @@ class Network:
         data, self._deberta = files(__package__) / "data", Deberta(folder)
         self.encode = load_encoder(folder).encode
         self._inputs = Inputs(self._deberta.tokenizer())
-        weights = _adapted(self._deberta.weights(), load((data / LEARNED).read_bytes()))
+        weights = adapted(self._deberta.weights(), load((data / LEARNED).read_bytes()))
         self._features = weights.pop("features")
-        self._transformer = Transformer(data / GRAPH, weights)
+        early = ("deberta.embeddings.", "early.", *(f"{layer}." for layer in LAYERS[:EARLY_LAYERS]))
+        self._early = Transformer(data / EARLY_GRAPH, {n: w for n, w in weights.items() if n.startswith(early)})
+        self._late = Transformer(data / LATE_GRAPH, {n: w for n, w in weights.items() if not n.startswith(early)})
 
     def run(self, parts: Sequence[Part]) -> Output:
         shown = self._inputs.of(parts)
-        scores = self._transformer.run(
-            words=np.array([list(map(self._deberta.word, shown.ids))]),
-            features=self._features[shown.features][None],
-            distances=distances(len(shown.ids))[None, None].repeat(ATTENTION_HEADS, axis=1),
-        )
-        return Output(shown, scores)
+        return self._finish(shown, self._begin(shown))
+
+    def run_if_promising(self, parts: Sequence[Part]) -> Output | None:
+        shown = self._inputs.of(parts)
+        states = self._begin(shown)
+        odds = states[[word.token for word in shown.words[shown.main]], -1]
+        return self._finish(shown, states) if (odds >= MIN_EARLY_ODDS).any() else None
+
+    def _begin(self, shown: Input) -> Floats:
+        """Each token's state after the early layers, and then its odds of being inside a claim."""
+        words, features = np.array(list(map(self._deberta.word, shown.ids))), self._features[shown.features]
+        return self._early.run(words=words[None], features=features[None], distances=_distances(shown))
+
+    def _finish(self, shown: Input, states: Floats) -> Output:
+        return Output(shown, self._late.run(states=states[None, :, :-1], distances=_distances(shown)))
 
 
 @cache

@@ -8,7 +8,7 @@ from nightfold.engines.embedded.passages import first_words, last_words
 from nightfold.language.stems import content_stems
 from nightfold.model import USER, Observation
 
-STATEMENT_WORDS, PROMPT_WORDS, REPLY_WORDS, PROJECT_WORDS = 48, 10, 12, 22
+STATEMENT_WORDS, LEAD_IN_WORDS, REPLY_WORDS, PROJECT_WORDS = 48, 14, 12, 22
 DAY = re.compile(r" ?\[?(?:\b(?:on|in) )?(?:the week(?:end)? of )?\b\d{1,2} [A-Z][a-z]+ \d{4}\b\]?")
 _LABELS = {"procedure": "rule", "work": "did", "finding": "found", "measurement": "measure"}
 _STANDING = ("fact", "like", "dislike", "decision", "rule", "over")
@@ -38,11 +38,15 @@ def in_one_talk(one: Observation, other: Observation) -> bool:
     return one.day == other.day and one.sources[0].conversation == other.sources[0].conversation
 
 
-def later_parts(later: Observation, prompt: str = "", reply: str = "") -> list[Part]:
-    """With the message before it and the assistant's reply: "Marked as paid" shows what it was taken to mean."""
-    before = [Part(AFTER, "after", last_words(prompt, PROMPT_WORDS))] if prompt else []
-    after = [Part(AFTER, "reply", first_words(reply, REPLY_WORDS))] if reply else []
-    return [*before, Part(MAIN, label_of(later), _words(later)), *after]
+def later_parts(later: Observation, before: str = "", message: str = "", reply: str = "") -> list[Part]:
+    """With the words that led up to it, in its `message` or else in the one `before`, and the assistant's reply.
+
+    "Marked as paid" shows what it was taken to mean.
+    """
+    own = message.partition(later.quote)[0].strip() if later.quote and later.quote in message else ""
+    lead_in = [Part(AFTER, "above" if own else "after", last_words(own or before, LEAD_IN_WORDS))]
+    parts = [*lead_in, Part(MAIN, label_of(later), _words(later)), Part(AFTER, "reply", first_words(reply, REPLY_WORDS))]
+    return [part for part in parts if part.text or part.segment == MAIN]
 
 
 def earlier_part(earlier: Observation, later: Observation) -> Part:

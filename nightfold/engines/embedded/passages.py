@@ -9,7 +9,7 @@ from nightfold.model import Message
 
 PASSAGE_WORDS = 88  # punctuation counts
 SHORT_WORDS = 16  # a message no longer than this may lean on those before it
-_LEANS = re.compile(r"\b(?:it|them|him|her|she|shes|he|hes|they|his|there|one|that)\b", re.IGNORECASE)
+_LEANS = re.compile(r"\b(?:them|him|her|she|shes|he|hes|they|his)\b", re.IGNORECASE)
 # Code, quoted lines and attachments.
 _NOT_SPEECH = re.compile(r"```.*?(?:```|\Z)|^>.*?$|\[[a-z]+: [^\]]{0,5000}\]", re.DOTALL | re.MULTILINE)
 _SENTENCE_END = re.compile(r"(?<=[.!?])\s+|\n+|\Z")
@@ -51,7 +51,7 @@ def _tag(message: Message, reading: Message) -> str:
 def _conversation(message: Message, earlier: Sequence[Message]) -> list[Part]:
     short = len(message.text.split(maxsplit=SHORT_WORDS)) <= SHORT_WORDS
     leans = message.role != "assistant" and (short or _LEANS.search(first_words(message.text, 12)))
-    sizes = [(14, 18), (16, 10)] if leans else [(8, 10)]
+    sizes = [(14, 18), (16, 10)] if leans else [(8, 12)]
     parts: list[Part] = []
     for back, (other, size) in enumerate(zip(reversed(earlier), sizes, strict=False), 1):
         tag = _tag(other, message)

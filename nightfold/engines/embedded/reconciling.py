@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from datetime import timedelta
-from itertools import pairwise
 from typing import NamedTuple
 
 from msgspec.structs import replace
@@ -104,8 +103,9 @@ class Reconciler:
 
     def _ask(self, later: Observation, shown: list[Part]) -> list[_Answer]:
         exchange = self._set.exchanges[later.id]
-        prompt = next((one.text for one, other in pairwise(exchange) if other.key == later.sources[0].key), "")
-        parts = later_parts(later, prompt, self._reply(later))
+        texts = ["", "", *(message.text for message in exchange)]
+        own = next((n for n, message in enumerate(exchange, 2) if message.key == later.sources[0].key), 1)
+        parts = later_parts(later, texts[own - 1], texts[own], self._reply(later))
         outputs = (self._network.run([*parts, *shown[n : n + MOST_SHOWN]]) for n in range(0, len(shown), MOST_SHOWN))
         return [_Answer(output, token) for output in outputs for token in output.shown.starts[len(parts) :]]
 
