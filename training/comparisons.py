@@ -80,7 +80,7 @@ def _nearness(one: Observation, other: Observation) -> float:
     return float(vector @ other_vector) / UNIT + 0.15 * alike
 
 
-def _claims(life: Life) -> Iterator[Said]:
+def claims_of(life: Life) -> Iterator[Said]:
     for conversation in life.conversations:
         start = datetime.combine(conversation.day, time(), UTC)
         for example, reply in zip_longest(conversation.messages, conversation.messages[1:]):
@@ -97,7 +97,7 @@ def replay(life: Life) -> Iterator[Said]:
     earlier: dict[int, Said] = {}
     retired: set[int] = set()
     projects: dict[str, list[Observation]] = {}
-    for said in _claims(life):
+    for said in claims_of(life):
         marked, later = said.marked, said.versions[0]
         numbers = {number for _, number in marked.links}
         said.linked = [(earlier[n], {link for link, number in marked.links if number == n}) for n in sorted(numbers)]

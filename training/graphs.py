@@ -19,7 +19,6 @@ from nightfold.query.search import reranker
 from nightfold.transformer import SCALE
 
 WIDTH, INNER_WIDTH = 384, 1536  # of both models
-RERANKER_LAYERS, RERANKER_HEADS = 6, 12
 
 
 class Graph:
@@ -75,13 +74,13 @@ def _vectors(name: str) -> onnx.ValueInfoProto:
 def write_reranker(path: Path) -> None:
     graph = Graph(1e-12)
     x = graph.norm("bert.embeddings", "embeddings")
-    for n in range(RERANKER_LAYERS):
-        name = f"bert.encoder.layer.{n}"
+    settings = {"domain": "com.microsoft", "num_heads": reranker.ATTENTION_HEADS}
+    for name in reranker.LAYERS:
         key, value = (graph.linear(f"{name}.attention.self.{part}", x) for part in ("key", "value"))
-        if n == RERANKER_LAYERS - 1:  # the score is read from the first token alone
+        if name == reranker.LAYERS[-1]:  # the score is read from the first token alone
             x = graph.node("Gather", x, graph.constant(0), axis=1)
         query = graph.linear(f"{name}.attention.self.query", x)
-        attended = graph.node("MultiHeadAttention", query, key, value, domain="com.microsoft", num_heads=RERANKER_HEADS)
+        attended = graph.node("MultiHeadAttention", query, key, value, **settings)
         x = graph.rest_of_layer(name, x, attended)
     score = graph.linear("classifier", graph.node("Tanh", graph.linear("bert.pooler.dense", x)), outputs=1)
     graph.save(path, [_vectors("embeddings")], score)
@@ -123,7 +122,9 @@ def write_reader(folder: Path) -> None:
     graph.save(folder / network.EARLY_GRAPH, [_vectors("words"), _vectors("features"), distances], output)
     graph = Graph(deberta.EPSILON)
     x = _reader_layers(graph, "states", deberta.LAYERS[deberta.EARLY_LAYERS :])
-    graph.save(folder / network.LATE_GRAPH, [_vectors("states"), distances], _heads(graph, "last", x, 2 * WIDTH, OUTPUTS))
+    graph.save(
+        folder / network.LATE_GRAPH, [_vectors("states"), distances], _heads(graph, "last", x, 2 * WIDTH, OUTPUTS)
+    )
 
 
 if __name__ == "__main__":

@@ -17,13 +17,13 @@ Named = Iterator[tuple[str, Tensor]]
 
 
 class Adapted(nn.Module):
-    def __init__(self, published: dict[str, Tensor], names: list[str]) -> None:
+    def __init__(self, published: dict[str, Tensor], names: list[str], rank: int = RANK) -> None:
         super().__init__()
         self.names, self.frozen = names, torch.cat([published[f"{name}.weight"] for name in names]).bfloat16()
         self.bias = nn.Parameter(torch.cat([published[f"{name}.bias"] for name in names]))
         outputs, inputs = self.frozen.shape
-        self.down = nn.Parameter(torch.randn(RANK, inputs) / inputs**0.5)
-        self.up = nn.Parameter(torch.zeros(outputs, RANK))
+        self.down = nn.Parameter(torch.randn(rank, inputs) / inputs**0.5)
+        self.up = nn.Parameter(torch.zeros(outputs, rank))
 
     def forward(self, x: Tensor) -> Tensor:
         x = x.bfloat16()

@@ -186,9 +186,9 @@ class Writer:
     def _mark_lost_lines(self, paths: Sequence[str], pages: Mapping[str, str | None]) -> None:
         """So that a page which was open in an editor does not bring back what was forgotten."""
         with suppress(git.GitCommandError, git.GitCommandNotFound, OSError):  # the repo may be what is broken
-            old = Repo(self.user.repo).read(self.store.head or MAIN, [path for path in paths if path.endswith(".md")])
+            old = Repo(self.user.repo).read_all(self.store.head or MAIN, "*.md")
             self.store.forgotten_lines |= {
-                mark for path, content in old.items() for mark in lost_lines(content.decode(), pages.get(path) or "")
+                mark for path in old.keys() & paths for mark in lost_lines(old[path].decode(), pages.get(path) or "")
             }
 
 

@@ -24,7 +24,7 @@ def index_of(repo: Repo, commit: str, encoder: Path | None = None, foreign: Coll
     For a commit of an earlier format, it has the next one write every file anew, and delete the rest unless `foreign`.
     """
     paths = repo.paths(commit)
-    files = repo.read(commit, [path for path in paths if path.startswith(journal.FOLDER)])
+    files = repo.read_all(commit, f"{journal.FOLDER}*")
     require_format(found := msgspec.json.decode(files[journal.SETTINGS])["format"], repo.path)
     index = Index(None)
     projection = Projection(index, lambda text: load_encoder(encoder).encode(text).tobytes())

@@ -49,6 +49,7 @@ class Renderer:
         self._projection, self._index = projection, projection.index
         self._bullets: dict[str, tuple[Fact, str]] = {}  # by the fact's id
         self._files: Files = {}
+        self._notes = notes_of(self._index, projection.people)
         self.moved: set[str] = set()  # facts that the last change moved to another page
 
     def render(self, change: Uncommitted) -> Files:
@@ -59,7 +60,8 @@ class Renderer:
             change.days.update(index.days())
             self._own(LEFT_OVER, {})
         existing = {note for note in change.notes if index.recount(note)}
-        self._notes = notes_of(index, self._projection.people)
+        if change.everything or not all(note.startswith("knowledge/") for note in change.notes):
+            self._notes = notes_of(index, self._projection.people)
         stale = self._follow_links(change)
         self._drop_bullets(stale)
         for note in change.notes:
@@ -98,9 +100,10 @@ class Renderer:
         index, notes, stale = self._index, self._notes, set(change.before)
         if notes.linked != (linked := index.linked_names):
             index.linked_names = notes.linked
-            change.notes.update(notes.workstreams)  # the assistant's reports name people too
-            for name, entity in notes.linked.items() ^ linked.items():
-                naming = index.placements(self._projection.facts_naming(unescape(name)))
+            differing = [(unescape(name), entity) for name, entity in notes.linked.items() ^ linked.items()]
+            change.notes.update(map(workstream_note, index.workstreams_reporting_on(name for name, _ in differing)))
+            for name, entity in differing:
+                naming = index.placements(self._projection.facts_naming(name))
                 stale.update(naming)
                 change.notes.update([entity], *(placement.notes for placement in naming.values()))
         change.notes.update(*(notes.named(fact.text) for fact in _changed(change) if fact.workstream))

@@ -1,5 +1,6 @@
 """The bundled word lists: topics, attributes, relations and stop words."""
 
+import calendar
 import tomllib
 from importlib.resources import files
 
@@ -42,6 +43,7 @@ ATTRIBUTES = msgspec.convert(_filing["attributes"], dict[str, Attribute])
 RELATIONS = msgspec.convert(tomllib.loads(bundled("relations.toml")), dict[str, Kinship])
 STOP_WORDS = frozenset(bundled("stop-words.txt").split())
 CHATTER = STOP_WORDS | frozenset(bundled("chatter.txt").split())
+CALENDAR = frozenset(name.lower() for name in [*calendar.day_name, *calendar.month_name])
 
 
 def topic_of(key: str) -> str:

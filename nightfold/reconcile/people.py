@@ -94,6 +94,7 @@ def _gendered(word: str) -> str:
     return next((found for found in sets if word.lower() in found.split()), "")
 
 
+@lru_cache(maxsize=1024)
 def slug(text: str) -> str:
     """In lower case and composed: macOS takes two file names that differ only in either for one."""
     folded = unicodedata.normalize("NFC", plain(unicodedata.normalize("NFKC", text)))

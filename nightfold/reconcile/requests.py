@@ -1,6 +1,5 @@
 """Works out what a request to forget takes in. An engine proposes its facts and its reach; this decides."""
 
-import calendar
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -10,7 +9,7 @@ from itertools import chain
 
 from nightfold.language.phrases import Phrases, particulars, words
 from nightfold.language.stems import content_stems
-from nightfold.language.vocabulary import ATTRIBUTES, CHATTER, STOP_WORDS, TOPICS, topic_of
+from nightfold.language.vocabulary import ATTRIBUTES, CALENDAR, CHATTER, STOP_WORDS, TOPICS, topic_of
 from nightfold.model import USER, Observation, Verdict
 from nightfold.reconcile.fold import KINDS
 from nightfold.reconcile.hidden import ForgetRequest, Things
@@ -22,7 +21,7 @@ _ANY_TOPIC = ""
 _FIGURE = re.compile(r"(?<![\w.,-])(?!(?:19|20)\d\d\b)(?:\d{1,3}(?:,\d{3})+|\d{4,})\b")
 _ALIASES = [*(topic.aliases for topic in TOPICS.values()), *(attribute.aliases for attribute in ATTRIBUTES.values())]
 _LABELS = content_stems(" ".join(chain(TOPICS, ATTRIBUTES, CHATTER, *_ALIASES)))  # they sort things, and name none
-_NO_SURNAMES = STOP_WORDS | {name.lower() for name in [*calendar.day_name, *calendar.month_name]}
+_NO_SURNAMES = STOP_WORDS | CALENDAR
 
 
 def with_retellings(

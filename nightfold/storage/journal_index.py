@@ -40,6 +40,12 @@ class JournalIndex(Database):
             AND fact IS NULL AND withheld IS NULL ORDER BY day DESC, position DESC LIMIT ?"""
         return self._observations(f"id IN ({latest})", workstream, count)
 
+    def workstreams_reporting_on(self, names: Iterable[str]) -> list[Workstream]:
+        """Those in which the assistant's work or findings may name one of these."""
+        naming = """SELECT workstream FROM observations WHERE workstream IS NOT NULL AND kind IN ('work', 'finding')
+            AND EXISTS (SELECT 1 FROM json_each(?) WHERE instr(json_extract(body, '$.text'), value))"""
+        return self._workstreams(f"slug IN ({naming})", as_json(list(names)))
+
     def observation_ids(self, kind: str | None = None) -> list[str]:
         return self.column("SELECT id FROM observations WHERE kind = coalesce(?, kind)", kind)
 

@@ -6,6 +6,7 @@ import time
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import date
+from fnmatch import fnmatchcase
 from pathlib import Path
 
 import git
@@ -151,6 +152,13 @@ class Repo:
         """The files that exist at the commit."""
         found = self._blobs([f"{commit}:{path}" for path in paths if "\n" not in path])
         return {name.partition(":")[2]: content for name, content in found.items()}
+
+    def read_all(self, commit: str, pattern: str) -> dict[str, bytes]:
+        """The files whose paths match. For many it is faster than `read`, which has git walk a folder for each."""
+        listed = (entry.split("\t", 1) for entry in self.run("ls-tree", "-r", "-z", commit).split("\0")[:-1])
+        names = {path: details.split()[-1] for details, path in listed if fnmatchcase(path, pattern)}
+        blobs = self._blobs(list(names.values()))
+        return {path: blobs[name] for path, name in names.items() if name in blobs}
 
     def versions(self, commit: str, path: str, count: int) -> list[str]:
         """The texts that a file has had up to the commit, newest first."""

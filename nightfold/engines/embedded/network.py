@@ -55,7 +55,7 @@ def _distances(shown: Input) -> NDArray[np.int64]:
 class Network:
     def __init__(self, folder: Path | None) -> None:
         data, self._deberta = files(__package__) / "data", Deberta(folder)
-        self.encode = load_encoder(folder).encode
+        self.encoder = load_encoder(folder)
         self._inputs = Inputs(self._deberta.tokenizer())
         weights = adapted(self._deberta.weights(), load((data / LEARNED).read_bytes()))
         self._features = weights.pop("features")

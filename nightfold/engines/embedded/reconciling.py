@@ -6,11 +6,13 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
+from nightfold.engines.embedded import signals
 from nightfold.engines.embedded.inputs import Part
-from nightfold.engines.embedded.judging import Judgement, are_near, judge
+from nightfold.engines.embedded.judging import CHANGES, Judgement, judge
 from nightfold.engines.embedded.network import Network, Output
-from nightfold.engines.embedded.pairs import BEARS_ON, earlier_part, in_one_talk, label_of, later_parts, project_part
+from nightfold.engines.embedded.pairs import BEARS_ON, earlier_part, label_of, later_parts, project_part
 from nightfold.engines.embedded.references import SELF
+from nightfold.engines.embedded.signals import Signals, log_odds, weighed
 from nightfold.language.phrases import words
 from nightfold.language.sentences import sentences
 from nightfold.language.stems import content_stems
@@ -24,10 +26,9 @@ MOST_PROJECTS = 4  # of the open ones, those that were spoken of last
 MOST_MEANT, MIN_MEANT = 3, 0.5
 MIN_BELONGING, MIN_CLOSING, MIN_SUPPLIED = 0.5, 0.8, 0.5
 SURE_BELONGING = 0.8  # for the project's name to be added to a statement
-SURE_CHANGE = 0.9  # for a statement to retire a second fact, or to take words from the one that it finishes
+SURE_CHANGE = 0.8  # for a statement to take words from the one that it finishes
 RETOLD_WITHIN = timedelta(minutes=5)  # the same amount, said again in one exchange, was spent once
-SAME_SUBJECT_WITHIN = timedelta(minutes=15)
-_RETIRING = ("replaces", "ends", "completes", "outdates")
+MIN_TYING_COSINE = 0.4
 
 
 class _Answer(NamedTuple):
@@ -40,6 +41,12 @@ class _Answer(NamedTuple):
         return self.output.at(self.token, head)
 
 
+def _with_odds(found: dict[str, Signals], chances: dict[str, float]) -> dict[str, Signals]:
+    """With the network's answer for each, and how far that falls behind its answer for the likeliest."""
+    odds = {name: log_odds(chance) for name, chance in chances.items()}
+    return {name: {**found[name], "network": odds[name], "behind": max(odds.values()) - odds[name]} for name in found}
+
+
 def _with_likeliest(judged: dict[str, Judgement]) -> dict[str, Judgement]:
     """A request to forget that names nothing in the words in which it was told means the nearest that fits."""
     fitting = [name for name in list(judged)[:MOST_MEANT] if judged[name].chance >= MIN_MEANT]
@@ -50,7 +57,7 @@ def _with_likeliest(judged: dict[str, Judgement]) -> dict[str, Judgement]:
 
 class Reconciler:
     def __init__(self, network: Network, working_set: WorkingSet) -> None:
-        self._network, self._set = network, working_set
+        self._network, self._encoder, self._set = network, network.encoder, working_set
         self._earlier = {o.id: o for o in working_set.known}
         self._retired: set[str] = set()
         self._projects = list(working_set.workstreams)
@@ -59,7 +66,7 @@ class Reconciler:
         for later in self._set.new:
             resolution = self._resolution(later)
             self._earlier[later.id] = replace(later, workstream=resolution.workstream)
-            self._retired |= {name for name, relation in resolution.links if relation in _RETIRING}
+            self._retired |= {name for name, relation in resolution.links if relation in CHANGES}
             if resolution.workstream:
                 self._projects = list(dict.fromkeys([resolution.workstream, *self._projects]))
             yield resolution
@@ -70,19 +77,20 @@ class Reconciler:
         answers = self._ask(later, [*shown, *(project_part(name, self._members(name), later) for name in projects)])
         about = {o.id: answer for o, answer in zip(candidates, answers, strict=False)}
         belongs = {name: answer.of("belongs") for name, answer in zip(projects, answers[len(shown) :], strict=True)}
-        workstream, closes = self._project(later, belongs)
+        fits = self.belonging(later, _with_odds(projects, {name: 1 - belongs[name]["no"] for name in projects}))
+        workstream = self._project(later, fits)
         judged = self._judged(replace(later, workstream=workstream), about)
         links: list[Link] = [(name, found.relation) for name, found in judged.items() if found.relation]
         if later.kind == "forget":
             return Resolution(later.id, tuple(links))
-        sure = workstream in belongs and 1 - belongs[workstream]["no"] >= SURE_BELONGING
+        sure = fits.get(workstream, 0) >= SURE_BELONGING
         notes = dict(self._notes(later, judged, about, workstream if sure else ""))
         return Resolution(
             later.id,
             (*links, *((name, "amends") for name in notes)),
             amended=f"{later.text.removesuffix('.')} [{'; '.join(notes.values())}]" if notes else "",
             workstream=workstream,
-            closes=closes,
+            closes=sure and belongs[workstream]["closes"] >= MIN_CLOSING,
             weight=later.weight,
             subject=self._known_subject(later),
         )
@@ -125,50 +133,47 @@ class Reconciler:
         named = [o for o in in_hand if content_stems(o.about) & talk]
         return list({o.id: o for o in [*nearest[:MOST_COMPARED], *named[-MOST_IN_HAND:]]}.values())
 
-    def _open_projects(self, later: Observation) -> list[str]:
+    def _open_projects(self, later: Observation) -> dict[str, Signals]:
+        """Those that something ties it to, with their signals."""
         named = [name for name in self._projects if content_stems(name) & content_stems(later.text)]
         recent = [] if later.kind == "forget" else list(dict.fromkeys([*named, *self._projects]))[:MOST_PROJECTS]
-        return [name for name in recent if name in named or any(self._is_tied(o, later) for o in self._members(name))]
+        talk = " ".join(m.text[:300] for m in self._set.exchanges[later.id])
+        found = {name: signals.of_belonging(self._encoder, name, self._members(name), later, talk) for name in recent}
+        ties = ("named", "named_in_the_talk", "shared_words", "same_person", "follows")
+        return {name: s for name, s in found.items() if any(map(s.get, ties)) or s["cosine"] >= MIN_TYING_COSINE}
 
-    def _is_tied(self, member: Observation, later: Observation) -> bool:
-        """Without a tie, the network puts a statement in whichever project it is shown."""
-        follows = (
-            later.author != "contact" and in_one_talk(member, later) and later.time - member.time <= SAME_SUBJECT_WITHIN
-        )
-        return follows or are_near(self._network, member, later)
+    def belonging(self, later: Observation, projects: dict[str, Signals]) -> dict[str, float]:
+        return {name: weighed("belonging", found) for name, found in projects.items()}
+
+    def changes(self, later: Observation, statements: dict[str, Signals]) -> dict[str, float]:
+        return {name: weighed("change", found) for name, found in statements.items()}
 
     def _judged(self, later: Observation, answers: dict[str, _Answer]) -> dict[str, Judgement]:
-        reply = self._reply(later)
-        judged = {name: self._judge(self._earlier[name], later, reply, answer) for name, answer in answers.items()}
-        if later.kind == "forget":
-            return _with_likeliest(judged)
-        for relation in ("completes", "ends", "replaces"):
-            alike = [name for name, found in judged.items() if found.relation == relation]
-            for name in sorted(alike, key=lambda name: -judged[name].chance)[1:]:
-                if judged[name].chance < SURE_CHANGE:
-                    del judged[name]
-        return judged
+        reply, verdicts = self._reply(later), {name: answer.of("verdict") for name, answer in answers.items()}
+        found = {name: signals.of_change(self._encoder, self._earlier[name], later, reply) for name in answers}
+        changed = {name: sum(verdicts[name][change] for change in CHANGES) for name in answers}
+        chances = self.changes(later, _with_odds(found, changed))
+        judged = {name: self._judge(self._earlier[name], later, verdicts[name], chances[name]) for name in answers}
+        return _with_likeliest(judged) if later.kind == "forget" else judged
 
-    def _judge(self, earlier: Observation, later: Observation, reply: str, answer: _Answer) -> Judgement:
+    def _judge(self, earlier: Observation, later: Observation, verdict: dict[str, float], chance: float) -> Judgement:
         if earlier.kind == later.kind == "measurement":
             if later.time - earlier.time > RETOLD_WITHIN:
                 return Judgement(None)
             if (earlier.value, earlier.unit) == (later.value, later.unit):
                 return Judgement("repeats" if earlier.sources[0].key != later.sources[0].key else None)
-        return judge(self._network, earlier, later, reply, answer.of("verdict"))
+        return judge(earlier, later, verdict, chance)
 
     def _members(self, project: str) -> list[Observation]:
         return [o for o in self._earlier.values() if o.workstream == project]
 
-    def _project(self, later: Observation, chances: dict[str, dict[str, float]]) -> tuple[str, bool]:
-        """The open project that it belongs to, or else the one that it opens; and whether it says that it is over."""
+    def _project(self, later: Observation, fits: dict[str, float]) -> str:
+        """The open project that it belongs to, or else the one that it opens."""
         own = content_stems(later.workstream)
         if same := next((name for name in self._projects if own and content_stems(name) & own), ""):
-            return same, False
-        best = min(chances, key=lambda name: chances[name]["no"], default="")
-        if best and 1 - chances[best]["no"] >= MIN_BELONGING:
-            return best, chances[best]["closes"] >= MIN_CLOSING
-        return later.workstream, False
+            return same
+        best = max(fits, key=fits.__getitem__, default="")
+        return best if fits.get(best, 0) >= MIN_BELONGING else later.workstream
 
     def _notes(
         self, later: Observation, judged: dict[str, Judgement], answers: dict[str, _Answer], project: str

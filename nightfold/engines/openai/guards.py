@@ -1,6 +1,5 @@
 """Checks a model's words against what was said."""
 
-import calendar
 import re
 from collections import Counter
 from collections.abc import Hashable, Iterable, Iterator
@@ -13,14 +12,13 @@ from nightfold.language.amounts import find_amounts
 from nightfold.language.numbers import in_digits
 from nightfold.language.phrases import words
 from nightfold.language.stems import stem
-from nightfold.language.vocabulary import CHATTER
+from nightfold.language.vocabulary import CALENDAR, CHATTER
 from nightfold.reconcile.people import nick_namer
 from nightfold.redact import redact
 
 LONGEST_TEXT = 600
 STEM = 5  # letters that a name keeps when it is inflected
 
-_CALENDAR = frozenset(name.lower() for name in [*calendar.day_name, *calendar.month_name])
 _NUMBER = re.compile(r"\d+(?:[.,'’]\d+| \d{3}\b)*(?:k\b)?", re.IGNORECASE)
 _INNER_WORD = re.compile(r"(?<=[^.!?:…\s])(?<!: )(?:\s+[(\"“«]?|[-/])(?=([^\W\d_]{2,}))")
 _OPENING = re.compile(r"(?:^|[.!?:…]\s+)[(\"“«]?([^\W\d_]{2,}+)(?!['’]t)(?=[\s'’]?(\w*))")
@@ -64,7 +62,7 @@ def stems(text: str) -> list[set[str | float]]:
     """For each word, the terms of which any one vouches for it. Its last letter may be an ending."""
 
     def shortest(word: str) -> int:
-        return 3 if word.removesuffix("s") in _CALENDAR else max(3, len(word) - 1)  # people write "tue" and "jan"
+        return 3 if word.removesuffix("s") in CALENDAR else max(3, len(word) - 1)  # people write "tue" and "jan"
 
     return [{word[:STEM], word[: shortest(word)][:STEM]} for word in words(text) if not word.isdigit()]
 

@@ -73,20 +73,24 @@ class Passages:
                 yield n, messages.get(own), _last_words(lead_in, MAX_LEAD_IN_CHARS)
 
     def _labelled(self, fact: Fact, message: Message | None) -> str:
-        """After what memory knows of it, and its words may leave out: the speaker, project, topic and relation."""
-        labels = [
-            message.speaker if message else None,
-            fact.workstream,
-            TOPICS[fact.topic].title if fact.topic in TOPICS and fact.topic != "general" else None,
-            self._search_index.relatives.described(fact.subject),
-        ]
-        return ": ".join([*(label for label in labels if label and label not in fact.text), fact.text])
+        relation = self._search_index.relatives.described(fact.subject)
+        return labelled(fact.text, fact.workstream, fact.topic, relation, message.speaker if message else "")
 
     def _with_lead_in(self, message: Message, lead_in: str) -> str:
         """The assistant's message needs none, as it restates what it replies to."""
         text = self._query.excerpt(message.text, MAX_PASSAGE_CHARS)
-        lead_in = "" if message.role == "assistant" else _last_words(lead_in, MAX_PASSAGE_CHARS - len(text))
-        return f"{lead_in} {message.speaker}: {text}" if message.speaker else f"{lead_in} {text}"
+        return with_lead_in(text, "" if message.role == "assistant" else lead_in, message.speaker)
+
+
+def labelled(text: str, project: str | None, topic: str, relation: str | None, speaker: str = "") -> str:
+    """A fact, after what memory knows of it and its words may leave out."""
+    labels = [speaker, project, TOPICS[topic].title if topic in TOPICS and topic != "general" else "", relation]
+    return ": ".join([*(label for label in labels if label and label not in text), text])
+
+
+def with_lead_in(text: str, lead_in: str, speaker: str = "") -> str:
+    lead_in = _last_words(lead_in, min(MAX_LEAD_IN_CHARS, MAX_PASSAGE_CHARS - len(text)))
+    return f"{lead_in} {speaker}: {text}" if speaker else f"{lead_in} {text}"
 
 
 def _last_words(text: str, length: int) -> str:

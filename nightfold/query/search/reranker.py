@@ -1,51 +1,63 @@
 """The cross-encoder that reads a query together with a text, and scores how well the text answers it."""
 
 import logging
+from contextlib import suppress
 from functools import cache
 from importlib.resources import files
 from pathlib import Path
 
+import numpy as np
+from numpy.typing import NDArray
 from safetensors import SafetensorError
-from safetensors.numpy import load_file
+from safetensors.numpy import load, load_file
 
 from nightfold.encoder import load_encoder, locate
 from nightfold.errors import HaltError
-from nightfold.transformer import Transformer
+from nightfold.transformer import Transformer, Weights, adapted
 
 REPOSITORY, REVISION = "cross-encoder/ms-marco-MiniLM-L6-v2", "233902d25c440f23af6f7d6e94d2946bac0bee0a"
 SUBFOLDER, WEIGHTS = "reranker", "model.safetensors"  # in the `encoder` folder
 GRAPH = "reranker.onnx"  # written by training/graphs.py
+LEARNED = "reranker.safetensors"  # written by training/reranking.py
+LAYERS, ATTENTION_HEADS = [f"bert.encoder.layer.{n}" for n in range(6)], 12
+EMBEDDINGS = [f"bert.embeddings.{name}_embeddings.weight" for name in ("word", "position", "token_type")]
 
 Tokens = tuple[int, ...]
 
 log = logging.getLogger(__name__)
 
 
+def published(folder: Path | None) -> Weights:
+    path = locate(WEIGHTS, folder / SUBFOLDER if folder else None, REPOSITORY, REVISION)
+    with suppress(SafetensorError):
+        if "bert.pooler.dense.weight" in (weights := load_file(path)):
+            weights.pop("bert.embeddings.position_ids", None)
+            return weights
+    raise HaltError(f"{path} is not {WEIGHTS} of huggingface.co/{REPOSITORY}")
+
+
 class Reranker:
     def __init__(self, folder: Path | None) -> None:
         self._tokenizer = load_encoder(folder).tokenizer  # both models have BERT's vocabulary
-        path = locate(WEIGHTS, folder / SUBFOLDER if folder else None, REPOSITORY, REVISION)
-        try:
-            weights = load_file(path)
-            self._words, self._positions, self._segments = (
-                weights.pop(f"bert.embeddings.{name}_embeddings.weight") for name in ("word", "position", "token_type")
-            )
-        except (SafetensorError, KeyError):
-            raise HaltError(f"{path} is not {WEIGHTS} of huggingface.co/{REPOSITORY}") from None
-        weights.pop("bert.embeddings.position_ids", None)
-        self._transformer = Transformer(files("nightfold") / "data" / GRAPH, weights)
+        data = files("nightfold") / "data"
+        weights = adapted(published(folder), load((data / LEARNED).read_bytes()))
+        self._words, self._positions, self._segments = map(weights.pop, EMBEDDINGS)
+        self._transformer = Transformer(data / GRAPH, weights)
 
     def tokenize(self, text: str, limit: int) -> Tokens:
         """At most `limit` tokens, between the marks of a start and an end."""
         *ids, end = self._tokenizer.encode(text, padding=None).ids
         return (*ids[: limit + 1], end)
 
-    def score(self, query: Tokens, text: Tokens) -> float:
-        """A logit, from about -11 to 11."""
+    def embed(self, query: Tokens, text: Tokens) -> NDArray[np.float32]:
         ids = [*query, *text[1:]]
         segments = self._segments.repeat([len(query), len(ids) - len(query)], axis=0)
-        embeddings = self._words[ids] + self._positions[: len(ids)] + segments
-        return float(self._transformer.run(embeddings=embeddings[None]).item())
+        embeddings: NDArray[np.float32] = self._words[ids] + self._positions[: len(ids)] + segments
+        return embeddings
+
+    def score(self, query: Tokens, text: Tokens) -> float:
+        """A logit, from about -11 to 11."""
+        return float(self._transformer.run(embeddings=self.embed(query, text)[None]).item())
 
 
 @cache
