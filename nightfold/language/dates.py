@@ -155,6 +155,8 @@ def _is_a_date(match: re.Match[str], before: str, after: str, follows_a_date: bo
         return bool(match["which"] or match["week"]) or not is_weekly(before + match[0] + after)
     if (match["shift"] or "").lower() in ("last", "next"):  # "his last year of school"
         return not (_DETERMINER.search(before) or after.startswith(" of "))
+    if match["period"] and before.lower().endswith("of "):  # "employee of the month"
+        return (match["shift"] or "").lower() not in ("", "the")
     if match["nth"] and not match["nth"][0].isdigit():
         if match["nth"].lower() in ("first", "second", "third"):  # "not sold on the second"
             sure = preposition in (*_DEADLINES, "until", "till", "til") or before.endswith("due ")
@@ -165,6 +167,8 @@ def _is_a_date(match: re.Match[str], before: str, after: str, follows_a_date: bo
 def _is_ahead(match: re.Match[str], sentence: str, future: bool) -> bool:
     if _preposition(match) == "since":
         return False
+    if _preposition(match) in ("until", "till", "til", "due") and not is_past(sentence):
+        return True
     return future or (bool(match["month"]) and looks_ahead(sentence))
 
 

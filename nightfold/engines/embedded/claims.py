@@ -8,6 +8,7 @@ from nightfold.engines.embedded.wording import Claim, worded
 from nightfold.engines.labels import KINDS, timed
 from nightfold.language.amounts import find_amounts
 from nightfold.language.dates import When, find_days, may_recur
+from nightfold.language.tense import is_past
 from nightfold.model import USER, Message, Observation, Stance, observation_id
 from nightfold.reconcile.fold import FINDINGS
 
@@ -31,7 +32,11 @@ def _days(said: str, label: str, today: date) -> list[When]:
     if label in ("rule", "keep"):
         return []
     days = find_days(said, today, future=label in _AHEAD or label == "found")
-    return [when for when in days if label not in ("fact", "like", "dislike", "over") or not may_recur(said, when)]
+    if label not in ("fact", "like", "dislike", "over"):
+        return days
+    # What lasts is neither past nor to come, so "in June" may be either June.
+    certain = days if is_past(said) else [when for when in find_days(said, today, future=True) if when in days]
+    return [when for when in certain if not may_recur(said, when)]
 
 
 def _subject(claim: Claim, message: Message, speaker: str) -> tuple[str, str]:

@@ -12,7 +12,7 @@ from nightfold.engines.embedded.judging import CHANGES, Judgement, judge
 from nightfold.engines.embedded.network import Network, Output
 from nightfold.engines.embedded.pairs import BEARS_ON, earlier_part, label_of, later_parts, project_part
 from nightfold.engines.embedded.references import SELF
-from nightfold.engines.embedded.signals import Signals, log_odds, weighed
+from nightfold.engines.embedded.signals import Signals, log_odds, numbers, telling, weighed
 from nightfold.language.phrases import words
 from nightfold.language.sentences import sentences
 from nightfold.language.stems import content_stems
@@ -184,8 +184,9 @@ class Reconciler:
         for name in sorted(supplied, key=lambda name: supplied[name]["nothing"]):
             earlier, found = self._earlier[name], judged.get(name, Judgement(None))
             finishes = found.relation in ("completes", "ends") and found.chance >= SURE_CHANGE
-            if supplied[name]["detail"] >= MIN_SUPPLIED:
-                yield name, f"earlier: {earlier.text.removesuffix('.')}"
+            only_a_figure = found.relation == "replaces" and numbers(later.quote) and not telling(later.text)
+            if only_a_figure or supplied[name]["detail"] >= MIN_SUPPLIED:
+                yield name, f"earlier: {earlier.text.partition(' [earlier: ')[0].removesuffix('.')}"
                 return
             if (finishes or supplied[name]["name"] >= MIN_SUPPLIED) and said.isdisjoint(content_stems(earlier.about)):
                 yield name, earlier.about

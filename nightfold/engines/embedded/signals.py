@@ -45,6 +45,11 @@ def stems(text: str) -> frozenset[str]:
     return content_stems(DAY.sub("", text))
 
 
+def telling(text: str) -> frozenset[str]:
+    """The stems that could say what a statement is about."""
+    return frozenset(stem for stem in stems(text) - UNTELLING - _CALENDAR if not stem[0].isdigit())
+
+
 def same_attribute(earlier: Observation, later: Observation) -> bool:
     has_one_value = later.topic in ATTRIBUTES and bool(ATTRIBUTES[later.topic].about)
     same_person = (earlier.subject, earlier.relation) == (later.subject, later.relation)
@@ -53,7 +58,7 @@ def same_attribute(earlier: Observation, later: Observation) -> bool:
 
 def _shared_words(earlier: Observation, later: Observation) -> int:
     people = content_stems(" ".join(f"{o.subject} {o.relation}" for o in (earlier, later)))
-    return len(stems(earlier.text) & stems(later.text) - people - UNTELLING - _CALENDAR)
+    return len(telling(earlier.text) & telling(later.text) - people)
 
 
 def _cosine(encoder: Encoder, earlier: Observation, later: Observation) -> float:
@@ -66,7 +71,8 @@ def of_change(encoder: Encoder, earlier: Observation, later: Observation, reply:
     of_user, other_person = earlier.subject == USER, later.subject not in (USER, earlier.subject)
     return {
         "cosine": _cosine(encoder, earlier, later),
-        "shared_words": min(_shared_words(earlier, later), 2),
+        "shared_words": min(shared := _shared_words(earlier, later), 2),
+        "nothing_in_common": not shared and min(len(telling(o.text)) for o in (earlier, later)) > 2,
         "names_the_thing": len(thing & said) / max(len(thing), 1),
         "reply_names_it": bool(thing & content_stems(first_words(reply, REPLY_WORDS))),
         "new_value_of_attribute": same_attribute(earlier, later) and thing.isdisjoint(said),

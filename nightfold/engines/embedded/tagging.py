@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import cast
+from typing import NamedTuple, cast
 
 import numpy as np
 
@@ -24,6 +24,7 @@ from nightfold.engines.embedded.references import (
     relative_in,
     short_name,
 )
+from nightfold.engines.embedded.signals import numbers, telling
 from nightfold.engines.embedded.spans import Range, TaggedPassage, claims_in, runs
 from nightfold.engines.embedded.wording import Claim
 from nightfold.language.sentences import sentences
@@ -50,6 +51,14 @@ _ORDERS = ("rule", "keep", "delegate", "forget")
 _REPORTS = ("event", "over", "doing")  # what "it" is in one of these may still turn out from the task that it closes
 _UNLESS_PAST = {"event": "plan", "measure": "fact"}  # what these may well be, when they have no past tense
 _NAME_ASKED = re.compile(r" (?:name|called)\b")
+
+
+class _Subject(NamedTuple):
+    """Whom a claim is about. It is empty for the speaker."""
+
+    name: str
+    relation: str
+    org: bool = False
 
 
 def _overlap(one: Range, other: Range | None) -> bool:
@@ -115,17 +124,28 @@ class _Reader:
                 found.append(run)
         return found
 
+    def _sentences_before(self, *, own: bool) -> list[str]:
+        """Of the message before, as far as it was shown whole. Unless `own`, only if it is the other side's."""
+        before = [part for part in self.passage.output.shown.parts if part.back == 1 and (own or part.tag != "me")]
+        return list(sentences(before[-1].text))[len(before) - 1 :] if before else []
+
     def question(self) -> str:
         """That it answers, where the network says so or a short reply has no subject of its own."""
-        before = [part for part in self.passage.output.shown.parts if part.back == 1 and part.tag != "me"]
-        asked = [text for text in sentences(before[-1].text) if text.endswith("?")] if before else []
-        if not asked or len(asked[-1]) > LONGEST_QUESTION or (before[1:] and before[-1].text.startswith(asked[-1])):
+        asked = [text for text in self._sentences_before(own=False) if text.endswith("?")]
+        if not asked or len(asked[-1]) > LONGEST_QUESTION:
             return ""
         short = len(self.passage.text.split()) <= LONGEST_REPLY and not SELF.search(self.passage.said(self.run))
         short &= self.label(assistant=False) != "task"
         return (
             asked[-1] if self.chosen("answer") == "yes" or (short and self.run[0] <= MOST_WORDS_BEFORE_ANSWER) else ""
         )
+
+    def lead_in(self) -> Copied | None:
+        """The last sentence before it that names anything."""
+        own = sentences(self.passage.text[: self.passage.span(self.run)[0]])
+        said = [*((text, 1) for text in self._sentences_before(own=True)), *((text, 0) for text in own)]
+        text, back = next(((text, back) for text, back in reversed(said) if telling(text)), ("", 0))
+        return Copied(f"after: {text.strip(' .,')}", back, 1) if 0 < len(text) <= LONGEST_QUESTION else None
 
     def project(self) -> str:
         _, continues, opens = self.chances("project")
@@ -150,68 +170,89 @@ def _meanings(reader: _Reader, antecedent: Antecedent) -> Iterator[tuple[Range, 
             yield run, copied._replace(text=POSSESSIVE.sub("", copied.text))
 
 
-def _claim(reader: _Reader, assistant: bool, antecedent: Antecedent) -> Claim | None:
-    """None where it cannot be told whom or what the claim is about."""
-    passage, label = reader.passage, reader.label(assistant)
-    start, person, related = passage.span(reader.run)[0], reader.person(), reader.who("relation")
-    meant = dict(_meanings(reader, antecedent))
-    quote, question = passage.said(reader.run), "" if assistant else reader.question()
+def _resolved(passage: TaggedPassage, run: Range | None, meant: dict[Range, Copied]) -> str:
+    """Empty for a pronoun whose meaning was not found."""
+    said = passage.said(passage.trimmed(run)) if run else ""
+    for vague, copied in meant.items():
+        if _overlap(vague, run):
+            return said.replace(passage.said(vague), copied.text) if passage.said(vague) in said else copied.text
+    return "" if PRONOUN.fullmatch(POSSESSIVE.sub("", said)) else said
 
-    def resolved(run: Range | None) -> str:
-        """Empty for a pronoun whose meaning was not found."""
-        said = passage.said(passage.trimmed(run)) if run else ""
-        for vague, copied in meant.items():
-            if _overlap(vague, run):
-                return said.replace(passage.said(vague), copied.text) if passage.said(vague) in said else copied.text
-        return "" if PRONOUN.fullmatch(POSSESSIVE.sub("", said)) else said
 
-    name, relation = resolved(person), passage.said(related) if related else ""
+def _subject(reader: _Reader, meant: dict[Range, Copied]) -> _Subject:
+    passage, person, related = reader.passage, reader.person(), reader.who("relation")
+    name, relation = _resolved(passage, person, meant), passage.said(related) if related else ""
+    if reader.who("org") and not reader.who("person"):
+        return _Subject(name, "", org=bool(name))
     if person and not relation:
         copied_relation = next((copied.relation for run, copied in meant.items() if _overlap(run, person)), "")
         relation = copied_relation or relation_ending(passage.text[: passage.span(person)[0]])
-    name, relation = (name, "") if reader.who("org") and not reader.who("person") else name_and_relation(name, relation)
-    regarding = pointed(passage, "regards", reader.thing, MIN_REGARDING, avoid=(reader.run[0], len(passage.words)))
-    copies = {run: copied for run, copied in meant.items() if copied.text.lower() not in quote.lower()}
-    if question:  # it says what a bare answer stands for, and may say whom it is about
-        copies = {
-            run: copied
-            for run, copied in copies.items()
-            if run != (reader.run[0], reader.run[0] + 1) or _overlap(run, person)
-        }
-        pronoun = SINGULAR.search(question)
-        unnamed = pronoun and not relation and (not name or _NAME_ASKED.match(question, pronoun.end()))
-        if pronoun and unnamed and (whom := antecedent()):
-            called, relation = name_and_relation(whom.text, "")
-            gives_name = _NAME_ASKED.match(question, pronoun.end()) and " " not in quote
-            name = name or called or (quote if gives_name else "")
-            question = f"{question[: pronoun.end()]} [{whom.text}]{question[pronoun.end() :]}"
-    if regarding and any(
-        regarding.text.lower() in text.lower() for text in (quote, *(c.text for c in copies.values()))
-    ):
-        regarding = None
-    about = resolved(reader.thing) or (regarding.text if regarding else "")
-    leans = not (about and content_stems(quote)) or reader.chosen("answer") == "yes"
-    if (person and not (name or relation)) or (leans and not (question or regarding or copies or label in _REPORTS)):
+    return _Subject(*name_and_relation(name, relation))
+
+
+def _asked_about(question: str, quote: str, subject: _Subject, antecedent: Antecedent) -> tuple[str, _Subject]:
+    """The answer to "How old is she?" is about whoever that is, and the question then says so."""
+    if subject.relation or not (pronoun := SINGULAR.search(question)):
+        return question, subject
+    asks_name = _NAME_ASKED.match(question, pronoun.end())
+    if (subject.name and not asks_name) or not (whom := antecedent()):
+        return question, subject
+    called, relation = name_and_relation(whom.text, "")
+    name = subject.name or called or (quote if asks_name and " " not in quote else "")
+    return f"{question[: pronoun.end()]} [{whom.text}]{question[pronoun.end() :]}", _Subject(
+        name, relation, subject.org
+    )
+
+
+def _glosses(reader: _Reader, meant: dict[Range, Copied], question: str) -> dict[Range, Copied]:
+    """Those that add something. A question already says what a bare answer stands for."""
+    quote, opening = reader.passage.said(reader.run).lower(), (reader.run[0], reader.run[0] + 1)
+    answer = opening if question and not _overlap(opening, reader.person()) else None
+    return {run: copied for run, copied in meant.items() if copied.text.lower() not in quote and run != answer}
+
+
+def _regarding(reader: _Reader, glosses: dict[Range, Copied]) -> Copied | None:
+    passage = reader.passage
+    found = pointed(passage, "regards", reader.thing, MIN_REGARDING, avoid=(reader.run[0], len(passage.words)))
+    said = (passage.said(reader.run), *(copied.text for copied in glosses.values()))
+    return found if found and not any(found.text.lower() in text.lower() for text in said) else None
+
+
+def _claim(reader: _Reader, assistant: bool, antecedent: Antecedent) -> Claim | None:
+    """None where it cannot be told whom or what the claim is about."""
+    passage, label, topic = reader.passage, reader.label(assistant), reader.topic()
+    start, quote = passage.span(reader.run)[0], passage.said(reader.run)
+    meant = dict(_meanings(reader, antecedent))
+    question, subject = _asked_about("" if assistant else reader.question(), quote, _subject(reader, meant), antecedent)
+    glosses = _glosses(reader, meant, question)
+    regarding = _regarding(reader, glosses)
+    about = _resolved(passage, reader.thing, meant) or (regarding.text if regarding else "")
+    if reader.person() and not (subject.name or subject.relation):
         return None
-    topic, note = reader.topic(), regarding.text if regarding else ""
-    bare = len(quote.split()) <= LONGEST_BARE and not (question or note or copies or name or relation)
-    if bare and label in ("fact", "event", "decision") and not SELF.search(quote):
-        note = ATTRIBUTES[topic].about if topic in ATTRIBUTES else ""  # "26" says nothing without "age"
-        if not (note or tells_of_health(quote, topic) or topic == "diet" or label == "event"):
+    if not (question or regarding or glosses):
+        if label not in _REPORTS and (not (about and content_stems(quote)) or reader.chosen("answer") == "yes"):
             return None
-    backs = {copied.back for copied in [*copies.values(), regarding] if copied} | {bool(question)}
+        bare = len(quote.split()) <= LONGEST_BARE and not (any(subject) or SELF.search(quote))
+        if bare and label in ("fact", "event", "decision") and topic in ATTRIBUTES and ATTRIBUTES[topic].about:
+            regarding = Copied(ATTRIBUTES[topic].about, 0, 1)  # "26" says nothing without "age"
+        elif numbers(quote) and not telling(quote) and topic not in ATTRIBUTES and label != "measure":
+            if assistant or not (regarding := reader.lead_in()):  # "make it 40"
+                return None
+        elif bare and label in ("fact", "decision") and not (tells_of_health(quote, topic) or topic == "diet"):
+            return None
+    backs = {copied.back for copied in [*glosses.values(), regarding] if copied} | {bool(question)}
     return Claim(
         start=start,
         quote=quote,
         label=label,
         topic=topic,
         about=short_name(about or question or quote),
-        glosses=tuple((passage.span(run)[1] - start, copied.gloss) for run, copied in copies.items()),
-        regarding=note,
+        glosses=tuple((passage.span(run)[1] - start, copied.gloss) for run, copied in glosses.items()),
+        regarding=regarding.text if regarding else "",
         question=question,
-        person=name,
-        relation=relation,
-        org=bool(name and reader.who("org") and not reader.who("person")),
+        person=subject.name,
+        relation=subject.relation,
+        org=subject.org,
         pasted=not assistant and float(reader.chances("voice")[1]) >= MIN_PASTED,
         weight=reader.weight(leans=bool(question)),
         project="" if question else reader.project(),
