@@ -149,6 +149,16 @@ def test_a_typo_in_an_amount_replaces_it(hear):
     assert [(fact.value, fact.status) for fact in facts] == [(32, "superseded"), (3.2, "current")]
 
 
+def test_a_bare_figure_is_kept_with_what_it_answers_to(hear):
+    facts = hear("We're printing 200 leaflets for the fair.", ("how many leaflets was it", "A> 200 leaflets.", "make it 350"))
+    assert "leaflets" in facts[-1].text and "350" in facts[-1].text
+
+
+def test_a_month_that_may_be_past_or_to_come_gets_no_year(hear):
+    (fact,) = hear("My niece Olu has her birthday in March.")
+    assert fact.text.rstrip(".”").endswith("in March")
+
+
 def test_a_pronoun_brings_the_relation_that_stood_before_its_name(hear):
     (fact,) = hear("write a text to my cousin ravi. he works at the port authority")
     assert (fact.subject, fact.text) == ("Ravi", "“he [my cousin ravi] works at the port authority”")

@@ -51,9 +51,10 @@ def folder(tmp_path, monkeypatch):
     return folder.parent
 
 
-def test_the_graph_gives_the_scores_of_the_published_model():
+def test_without_its_adapters_the_graph_gives_the_scores_of_the_published_model(monkeypatch):
     """The example on its model card."""
-    model = reranker.load_reranker()
+    monkeypatch.setattr(reranker, "adapted", lambda published, learned: published)
+    model = reranker.Reranker(None)
     query = model.tokenize("How many people live in Berlin?", 99)
     texts = [
         "Berlin had a population of 3,520,031 registered inhabitants in an area of 891.82 square kilometers.",

@@ -25,7 +25,7 @@ from nightfold.query.search import reranker
 from nightfold.query.search.passages import MAX_PASSAGE_TOKENS, MAX_QUERY_TOKENS, labelled, with_lead_in
 
 WEIGHTS = Path(__file__).resolve().parent.parent / "nightfold" / "data"
-RANK, RATE, ROUNDS, QUESTIONS_A_STEP = 16, 6e-4, 2, 4
+RANK, RATE, ROUNDS, QUESTIONS_A_STEP = 16, 6e-4, 1, 4
 NEAREST, SHOWN = 24, 8  # of the passages that do not answer a question: those drawn from, and those in one lesson
 ANCHOR = 0.01  # the loss for the square of a logit's distance from the published model's, which search's floors assume
 
