@@ -34,7 +34,6 @@ weights: .venv/developing
 	$(BIN)/pip install -q -e ".[training]"
 	MALLOC_MMAP_THRESHOLD_=2000000000 MALLOC_TRIM_THRESHOLD_=4000000000 OMP_NUM_THREADS=1 PYTHONHASHSEED=0 \
 		$(BIN)/python training/train.py $(DATA)
-	$(BIN)/python training/weighing.py
 	$(BIN)/python training/reranking.py
 
 # Needs uv. Add UPGRADE=--upgrade to move to the newest releases.

@@ -21,7 +21,7 @@ from nightfold.engines.embedded.references import SELF
 
 HERE = Path(__file__).resolve().parent
 LONG = 50  # claims in a life
-# One in so many is kept out. Each round is scored on those, and weighing.py fits the signals to them.
+# One in so many is kept out. Each round is scored on those.
 KEPT_OUT_LONG, KEPT_OUT_OTHER = 9, 30
 # The share of each kind of text that a round learns from. Of long lives it takes all that is not the assistant's.
 SHORT_LIVES, REAL, LINES, RARE, PAIRS = 0.3, 0.5, 0.3, 0.3, 0.4

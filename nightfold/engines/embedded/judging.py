@@ -2,7 +2,7 @@
 
 from typing import NamedTuple, cast
 
-from nightfold.engines.embedded.signals import UNTELLING, numbers, same_attribute, stems
+from nightfold.engines.embedded.likeness import UNTELLING, numbers, same_attribute, stems
 from nightfold.language.phrases import words
 from nightfold.language.stems import content_stems
 from nightfold.language.tense import is_past
@@ -10,12 +10,14 @@ from nightfold.language.vocabulary import ATTRIBUTES
 from nightfold.model import Observation, Relation
 from nightfold.reconcile.safety import concerns_safety
 
-# Below these, both statements are kept.
-MIN_CHANGE, MIN_DOUBT = 0.4, 0.25  # of the weighed signals
-MIN_REPEAT, MIN_FORGETTING, MIN_CHANGE_OF_SAFETY = 0.5, 0.3, 0.95  # of the network alone
+# How sure the network must be. Below these, both statements are kept.
+MIN_REPEAT, MIN_DOUBT, MIN_FORGETTING = 0.5, 0.4, 0.3
+MIN_CHANGE, MIN_DISTANT_CHANGE = 0.35, 0.6  # where they share a word or are close in meaning, and where not
+MIN_CHANGE_OF_SAFETY = 0.95
 MIN_NEW_FIGURE = 0.1  # the network compares numbers badly
 MOST_NEW_WORDS = 2  # in a repeat; one with more has details that would be lost
 CHANGES = ("replaces", "ends", "completes", "outdates")
+_ADDITION = frozenset(["also", "another"])
 
 
 class Judgement(NamedTuple):
@@ -68,6 +70,8 @@ def _repeat(earlier: Observation, later: Observation) -> Relation | None:
 def _change(earlier: Observation, later: Observation, relation: str) -> Relation | None:
     if earlier.kind == "event" and not earlier.expires and earlier.topic not in ATTRIBUTES:
         return None  # what happened stays so
+    if relation == "replaces" and not _ADDITION.isdisjoint(words(later.quote)):
+        return None  # "I also have a son"
     if earlier.kind == later.kind == "task" and relation == "replaces" and stems(earlier.about) <= stems(later.text):
         return "repeats"  # a task keeps its id when its due day moves
     if relation == "completes" and not (earlier.kind == "task" or earlier.expires):
@@ -82,8 +86,8 @@ def _names(request: Observation, earlier: Observation) -> bool:
     return 2 * len(found) > len(wanted) or same_attribute(earlier, request)
 
 
-def judge(earlier: Observation, later: Observation, chances: dict[str, float], weighed: float) -> Judgement:
-    """`chances` are the network's, for each verdict. `weighed` is that of a change, by all the signals."""
+def judge(earlier: Observation, later: Observation, chances: dict[str, float], *, near: bool) -> Judgement:
+    """`chances` are the network's, for each verdict."""
     changed = sum(chances[name] for name in CHANGES)
     if later.kind == "forget":
         return Judgement("ends" if changed >= MIN_FORGETTING and _names(later, earlier) else None, changed)
@@ -94,9 +98,11 @@ def judge(earlier: Observation, later: Observation, chances: dict[str, float], w
         return Judgement(None)  # the 2024 return, and the 2025 one
     if changed + chances["repeats"] >= MIN_NEW_FIGURE and _gives_another_figure(earlier, later):
         return Judgement(_change(earlier, later, "replaces"), changed + chances["repeats"])
+    if same_attribute(earlier, later) and stems(earlier.about).isdisjoint(stems(later.about)) and not later.retracts:
+        chances = chances | {"repeats": 0}  # it names another employer, or town
     if chances["repeats"] >= MIN_REPEAT:
         return Judgement(_repeat(earlier, later), chances["repeats"])
-    if weighed >= MIN_CHANGE and (changed >= MIN_CHANGE_OF_SAFETY or not concerns_safety(earlier)):
-        return Judgement(_change(earlier, later, max(CHANGES, key=chances.__getitem__)), weighed)
+    if changed >= (MIN_CHANGE_OF_SAFETY if concerns_safety(earlier) else MIN_CHANGE if near else MIN_DISTANT_CHANGE):
+        return Judgement(_change(earlier, later, max(CHANGES, key=chances.__getitem__)), changed)
     lasting = earlier.kind in ("fact", "decision") and not earlier.expires
-    return Judgement("doubts" if lasting and weighed + chances["doubts"] / 2 >= MIN_DOUBT else None, weighed)
+    return Judgement("doubts" if lasting and changed + chances["doubts"] >= MIN_DOUBT else None, changed)

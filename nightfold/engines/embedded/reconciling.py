@@ -6,13 +6,12 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from nightfold.engines.embedded import signals
 from nightfold.engines.embedded.inputs import Part
 from nightfold.engines.embedded.judging import CHANGES, Judgement, judge
 from nightfold.engines.embedded.network import Network, Output
-from nightfold.engines.embedded.pairs import BEARS_ON, earlier_part, label_of, later_parts, project_part
+from nightfold.engines.embedded.pairs import BEARS_ON, earlier_part, in_one_talk, label_of, later_parts, project_part
 from nightfold.engines.embedded.references import SELF
-from nightfold.engines.embedded.signals import Signals, log_odds, numbers, telling, weighed
+from nightfold.engines.embedded.likeness import are_near, numbers, telling
 from nightfold.language.phrases import words
 from nightfold.language.sentences import sentences
 from nightfold.language.stems import content_stems
@@ -20,7 +19,7 @@ from nightfold.model import USER, Link, Observation, Resolution
 from nightfold.reconcile.people import is_relation
 from nightfold.reconcile.working_set import WorkingSet
 
-MOST_COMPARED, MOST_IN_HAND = 8, 3  # of the nearest statements, and of other tasks and plans that the exchange names
+MOST_COMPARED, MOST_IN_HAND = 6, 3  # of the nearest statements, and of other tasks and plans that the exchange names
 MOST_SHOWN = 12  # in one call
 MOST_PROJECTS = 4  # of the open ones, those that were spoken of last
 MOST_MEANT, MIN_MEANT = 3, 0.5
@@ -28,7 +27,7 @@ MIN_BELONGING, MIN_CLOSING, MIN_SUPPLIED = 0.5, 0.8, 0.5
 SURE_BELONGING = 0.8  # for the project's name to be added to a statement
 SURE_CHANGE = 0.8  # for a statement to take words from the one that it finishes
 RETOLD_WITHIN = timedelta(minutes=5)  # the same amount, said again in one exchange, was spent once
-MIN_TYING_COSINE = 0.4
+SAME_SUBJECT_WITHIN, REGRETTED_WITHIN = timedelta(minutes=15), timedelta(days=1)
 
 
 class _Answer(NamedTuple):
@@ -39,20 +38,6 @@ class _Answer(NamedTuple):
 
     def of(self, head: str) -> dict[str, float]:
         return self.output.at(self.token, head)
-
-
-def _with_odds(found: dict[str, Signals], chances: dict[str, float]) -> dict[str, Signals]:
-    """With the network's answer for each, and how far that falls behind its answer for the likeliest."""
-    odds = {name: log_odds(chance) for name, chance in chances.items()}
-    return {name: {**found[name], "network": odds[name], "behind": max(odds.values()) - odds[name]} for name in found}
-
-
-def _with_likeliest(judged: dict[str, Judgement]) -> dict[str, Judgement]:
-    """A request to forget that names nothing in the words in which it was told means the nearest that fits."""
-    fitting = [name for name in list(judged)[:MOST_MEANT] if judged[name].chance >= MIN_MEANT]
-    if not fitting or any(found.relation for found in judged.values()):
-        return judged
-    return {fitting[0]: Judgement("ends")}
 
 
 class Reconciler:
@@ -77,7 +62,7 @@ class Reconciler:
         answers = self._ask(later, [*shown, *(project_part(name, self._members(name), later) for name in projects)])
         about = {o.id: answer for o, answer in zip(candidates, answers, strict=False)}
         belongs = {name: answer.of("belongs") for name, answer in zip(projects, answers[len(shown) :], strict=True)}
-        fits = self.belonging(later, _with_odds(projects, {name: 1 - belongs[name]["no"] for name in projects}))
+        fits = {name: 1 - chances["no"] for name, chances in belongs.items()}
         workstream = self._project(later, fits)
         judged = self._judged(replace(later, workstream=workstream), about)
         links: list[Link] = [(name, found.relation) for name, found in judged.items() if found.relation]
@@ -133,36 +118,38 @@ class Reconciler:
         named = [o for o in in_hand if content_stems(o.about) & talk]
         return list({o.id: o for o in [*nearest[:MOST_COMPARED], *named[-MOST_IN_HAND:]]}.values())
 
-    def _open_projects(self, later: Observation) -> dict[str, Signals]:
-        """Those that something ties it to, with their signals."""
+    def _open_projects(self, later: Observation) -> list[str]:
         named = [name for name in self._projects if content_stems(name) & content_stems(later.text)]
         recent = [] if later.kind == "forget" else list(dict.fromkeys([*named, *self._projects]))[:MOST_PROJECTS]
-        talk = " ".join(m.text[:300] for m in self._set.exchanges[later.id])
-        found = {name: signals.of_belonging(self._encoder, name, self._members(name), later, talk) for name in recent}
-        ties = ("named", "named_in_the_talk", "shared_words", "same_person", "follows")
-        return {name: s for name, s in found.items() if any(map(s.get, ties)) or s["cosine"] >= MIN_TYING_COSINE}
+        return [name for name in recent if name in named or any(self._is_tied(o, later) for o in self._members(name))]
 
-    def belonging(self, later: Observation, projects: dict[str, Signals]) -> dict[str, float]:
-        return {name: weighed("belonging", found) for name, found in projects.items()}
-
-    def changes(self, later: Observation, statements: dict[str, Signals]) -> dict[str, float]:
-        return {name: weighed("change", found) for name, found in statements.items()}
+    def _is_tied(self, member: Observation, later: Observation) -> bool:
+        """A project that nothing ties to the statement is not worth the network's time."""
+        follows = in_one_talk(member, later) and later.time - member.time <= SAME_SUBJECT_WITHIN
+        return (follows and later.author != "contact") or are_near(self._encoder, member, later)
 
     def _judged(self, later: Observation, answers: dict[str, _Answer]) -> dict[str, Judgement]:
-        reply, verdicts = self._reply(later), {name: answer.of("verdict") for name, answer in answers.items()}
-        found = {name: signals.of_change(self._encoder, self._earlier[name], later, reply) for name in answers}
-        changed = {name: sum(verdicts[name][change] for change in CHANGES) for name in answers}
-        chances = self.changes(later, _with_odds(found, changed))
-        judged = {name: self._judge(self._earlier[name], later, verdicts[name], chances[name]) for name in answers}
-        return _with_likeliest(judged) if later.kind == "forget" else judged
+        judged = {name: self._judge(self._earlier[name], later, answer) for name, answer in answers.items()}
+        return self._with_likeliest(later, judged) if later.kind == "forget" else judged
 
-    def _judge(self, earlier: Observation, later: Observation, verdict: dict[str, float], chance: float) -> Judgement:
+    def _with_likeliest(self, request: Observation, judged: dict[str, Judgement]) -> dict[str, Judgement]:
+        """A request to forget may not use the words in which a thing was told.
+
+        It then means the nearest that fits: of all if it names nothing, and otherwise of what was just said.
+        """
+        fitting = [name for name in list(judged)[:MOST_MEANT] if judged[name].chance >= MIN_MEANT]
+        if any(found.relation for found in judged.values()):
+            unnamed = (name for name in fitting if not judged[name].relation)
+            fitting = [name for name in unnamed if request.time - self._earlier[name].time <= REGRETTED_WITHIN]
+        return judged | dict.fromkeys(fitting[:1], Judgement("ends"))
+
+    def _judge(self, earlier: Observation, later: Observation, answer: _Answer) -> Judgement:
         if earlier.kind == later.kind == "measurement":
             if later.time - earlier.time > RETOLD_WITHIN:
                 return Judgement(None)
             if (earlier.value, earlier.unit) == (later.value, later.unit):
                 return Judgement("repeats" if earlier.sources[0].key != later.sources[0].key else None)
-        return judge(earlier, later, verdict, chance)
+        return judge(earlier, later, answer.of("verdict"), near=are_near(self._encoder, earlier, later))
 
     def _members(self, project: str) -> list[Observation]:
         return [o for o in self._earlier.values() if o.workstream == project]

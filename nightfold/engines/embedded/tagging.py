@@ -24,7 +24,7 @@ from nightfold.engines.embedded.references import (
     relative_in,
     short_name,
 )
-from nightfold.engines.embedded.signals import numbers, telling
+from nightfold.engines.embedded.likeness import numbers, telling
 from nightfold.engines.embedded.spans import Range, TaggedPassage, claims_in, runs
 from nightfold.engines.embedded.wording import Claim
 from nightfold.language.sentences import sentences
@@ -34,7 +34,7 @@ from nightfold.language.vocabulary import ATTRIBUTES, topic_of
 from nightfold.model import Coverage, Weight
 from nightfold.reconcile.safety import tells_of_health
 
-MIN_CLAIM = 0.3
+MIN_CLAIM = 0.45
 # For these: that it is a claim, is of that kind, and is the writer's own.
 MIN_ORDER, MIN_FORGET_REQUEST = 0.75, 0.85
 MIN_WHO, MIN_WHO_UNLESS_SELF, MIN_NAME_AFTER_RELATION = 0.5, 0.2, 0.1
