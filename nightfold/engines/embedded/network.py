@@ -17,7 +17,7 @@ from nightfold.transformer import Transformer, adapted
 
 EARLY_GRAPH, LATE_GRAPH = "reader-early.onnx", "reader-late.onnx"  # written by training/graphs.py
 LEARNED = "reader.safetensors"  # written by training/train.py
-MIN_EARLY_ODDS = -0.5  # the logarithm of those that the early layers give some word of being inside a claim
+MIN_EARLY_ODDS = -2.0  # the logarithm of those that the early layers give some word of being inside a claim
 
 Floats = NDArray[np.float32]
 

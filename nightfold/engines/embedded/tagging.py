@@ -34,9 +34,9 @@ from nightfold.language.vocabulary import ATTRIBUTES, topic_of
 from nightfold.model import Coverage, Weight
 from nightfold.reconcile.safety import tells_of_health
 
-MIN_CLAIM = 0.45
+MIN_CLAIM, MIN_WHOLE_QUESTION = 0.4, 0.75
 # For these: that it is a claim, is of that kind, and is the writer's own.
-MIN_ORDER, MIN_FORGET_REQUEST = 0.75, 0.85
+MIN_ORDER, MIN_FORGET_REQUEST = 0.65, 0.85
 MIN_WHO, MIN_WHO_UNLESS_SELF, MIN_NAME_AFTER_RELATION = 0.5, 0.2, 0.1
 MIN_RUNNER_UP = 0.1  # for a second label to be taken
 MIN_CENTRAL = 0.2  # the profile misses more by leaving a fact out than by taking one in
@@ -263,7 +263,7 @@ def _claim(reader: _Reader, assistant: bool, antecedent: Antecedent) -> Claim | 
 
 def _is_sure(reader: _Reader, claim: Claim, confidence: float) -> bool:
     if claim.label not in _ORDERS:
-        return True
+        return confidence >= MIN_WHOLE_QUESTION or f"{claim.quote}?" not in sentences(reader.passage.text)
     forgets = claim.label == "forget"
     labels = ("forget",) if forgets else ("rule", "keep", "delegate", "task", "like", "dislike", "over")
     ordered = sum(reader.chances("label")[_LABELS.index(label)] for label in labels)

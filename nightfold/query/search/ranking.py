@@ -21,7 +21,7 @@ from nightfold.query.search.terms import Flags, Floats
 # A table for "fast" and one for "reranked". A score that is higher by 1 makes a hit e times as likely to be wanted.
 WEIGHTS: dict[str, dict[str, float]] = tomllib.loads(bundled("ranking.toml"))
 DIGEST_OF_THE_DAY = 5.0  # added to a digest's score when the query is only a date
-SHORTLIST_SIMILARITY, SHORTLIST_ASSISTANT = 8.0, -3.0  # added to the fast weights in choosing what the reranker reads
+SHORTLIST_SIMILARITY, SHORTLIST_ASSISTANT = 12.0, -3.0  # added to the fast weights in choosing what the reranker reads
 SPEAKER_SIMILARITY_SHARE = 0.3  # of its weight, when a query names a speaker: all that they said is somewhat similar
 
 MIN_RERANKED_LIMIT = 100  # so that the first hits do not depend on how many are asked for
@@ -36,7 +36,7 @@ FAST_ENCODED, MAX_TINY_MEMORY = 4, 40  # without the reranker: this many message
 
 MIN_CONCLUSIVE_COVERAGE = 0.7  # a passage that holds this much of a query is related by its words alone
 MIN_PASSAGE_COVERAGE, MIN_STATIC_COSINE, MIN_TIMELINESS = 0.01, 0.1, 0.5  # a message that is returned has one of these
-MIN_EVIDENCE, MAX_EVIDENCE_GAP = 2.0, 2.0  # see `_related_by_models`
+MIN_EVIDENCE, MAX_EVIDENCE_GAP = 3.0, 4.0  # see `_related_by_models`
 
 Signals = dict[str, NDArray[Any]]
 
