@@ -97,7 +97,7 @@ def test_a_pronoun_looks_past_the_assistants_reply(hear):
         ("I need to fix the gate.", "I still haven't fixed the gate.", ["current"]),
         ("I'm going to Porto on August 9.", "The Porto trip is cancelled.", ["ended"]),
         ("I went to a pottery workshop yesterday.", "I went to a pottery fair yesterday.", ["current", "current"]),
-        ("Always cc Marta on my emails.", "You can stop cc'ing Marta on my emails.", ["ended"]),
+        ("Always cc Marta on my emails.", "You can stop cc'ing Marta on my emails.", ["superseded", "current"]),
     ],
 )
 def test_a_later_statement_changes_only_what_it_bears_on(hear, earlier, later, statuses):
@@ -150,7 +150,9 @@ def test_a_typo_in_an_amount_replaces_it(hear):
 
 
 def test_a_bare_figure_is_kept_with_what_it_answers_to(hear):
-    facts = hear("We're printing 200 leaflets for the fair.", ("how many leaflets was it", "A> 200 leaflets.", "make it 350"))
+    facts = hear(
+        "We're printing 200 leaflets for the fair.", ("how many leaflets was it", "A> 200 leaflets.", "make it 350")
+    )
     assert "leaflets" in facts[-1].text and "350" in facts[-1].text
 
 

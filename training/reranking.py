@@ -1,6 +1,7 @@
 """Teaches the reranker the lives' questions, and writes its adapters into the package: `python training/reranking.py`.
 
-The published model learned from web search, where a question shares words with its answer. One about a life seldom does.
+The published model learned from web search, where a question shares words with its answer. Those about a life
+seldom do.
 """
 
 import argparse

@@ -12,6 +12,7 @@ from nightfold.reconcile.safety import concerns_safety
 
 # How sure the network must be. Below these, both statements are kept.
 MIN_REPEAT, MIN_DOUBT, MIN_FORGETTING = 0.5, 0.4, 0.3
+MIN_NAMED_CHANGE = 0.25  # where the later one names the very thing
 MIN_CHANGE, MIN_DISTANT_CHANGE = 0.35, 0.6  # where they share a word or are close in meaning, and where not
 MIN_CHANGE_OF_SAFETY = 0.95
 MIN_NEW_FIGURE = 0.1  # the network compares numbers badly
@@ -102,7 +103,9 @@ def judge(earlier: Observation, later: Observation, chances: dict[str, float], *
         chances = chances | {"repeats": 0}  # it names another employer, or town
     if chances["repeats"] >= MIN_REPEAT:
         return Judgement(_repeat(earlier, later), chances["repeats"])
-    if changed >= (MIN_CHANGE_OF_SAFETY if concerns_safety(earlier) else MIN_CHANGE if near else MIN_DISTANT_CHANGE):
+    names_it = frozenset() < stems(earlier.about) <= stems(later.text)
+    needed = MIN_NAMED_CHANGE if names_it else MIN_CHANGE if near else MIN_DISTANT_CHANGE
+    if changed >= (MIN_CHANGE_OF_SAFETY if concerns_safety(earlier) else needed):
         return Judgement(_change(earlier, later, max(CHANGES, key=chances.__getitem__)), changed)
     lasting = earlier.kind in ("fact", "decision") and not earlier.expires
     return Judgement("doubts" if lasting and changed + chances["doubts"] >= MIN_DOUBT else None, changed)

@@ -11,6 +11,7 @@ from nightfold.model import Observation
 MIN_COSINE = 0.4
 UNTELLING = content_stems(" ".join([*CHATTER, "asked", "need", "im", "ive"]))
 _CALENDAR = content_stems(" ".join(f"{name} {name[:3]}" for name in CALENDAR))
+_CENTURY = re.compile(r"\b19(?=\d0s)")  # the 1990s are the 90s
 
 
 def numbers(text: str) -> set[str]:
@@ -18,7 +19,7 @@ def numbers(text: str) -> set[str]:
 
 
 def stems(text: str) -> frozenset[str]:
-    return content_stems(DAY.sub("", text))
+    return content_stems(_CENTURY.sub("", DAY.sub("", text)))
 
 
 def telling(text: str) -> frozenset[str]:

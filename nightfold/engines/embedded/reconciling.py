@@ -8,10 +8,10 @@ from msgspec.structs import replace
 
 from nightfold.engines.embedded.inputs import Part
 from nightfold.engines.embedded.judging import CHANGES, Judgement, judge
+from nightfold.engines.embedded.likeness import are_near, numbers, telling
 from nightfold.engines.embedded.network import Network, Output
 from nightfold.engines.embedded.pairs import BEARS_ON, earlier_part, in_one_talk, label_of, later_parts, project_part
 from nightfold.engines.embedded.references import SELF
-from nightfold.engines.embedded.likeness import are_near, numbers, telling
 from nightfold.language.phrases import words
 from nightfold.language.sentences import sentences
 from nightfold.language.stems import content_stems
@@ -149,7 +149,8 @@ class Reconciler:
                 return Judgement(None)
             if (earlier.value, earlier.unit) == (later.value, later.unit):
                 return Judgement("repeats" if earlier.sources[0].key != later.sources[0].key else None)
-        return judge(earlier, later, answer.of("verdict"), near=are_near(self._encoder, earlier, later))
+        near = earlier.kind == "measurement" or are_near(self._encoder, earlier, later)
+        return judge(earlier, later, answer.of("verdict"), near=near)
 
     def _members(self, project: str) -> list[Observation]:
         return [o for o in self._earlier.values() if o.workstream == project]

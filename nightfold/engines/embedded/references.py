@@ -71,6 +71,9 @@ def short_name(name: str) -> str:
 def name_and_relation(name: str, relation: str) -> tuple[str, str]:
     name, relation = POSSESSIVE.sub("", name), POSSESSIVE.sub("", relation).lower()
     if described := _DESCRIBED.fullmatch(name):
+        first, _, rest = described["relation"].rpartition(" ")
+        if is_relation(first) and not (described["name"] or is_relation(described["relation"])):  # "my boss tom"
+            return rest, relation or first.lower()
         return described["name"] or "", relation or described["relation"].lower()
     if is_relation(name):
         return "", relation or name.lower()

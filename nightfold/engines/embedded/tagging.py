@@ -9,6 +9,7 @@ import numpy as np
 
 from nightfold.engines.embedded.inputs import ASSISTANT_LABELS, HEADS
 from nightfold.engines.embedded.joining import continued, each_taste, join
+from nightfold.engines.embedded.likeness import numbers, telling
 from nightfold.engines.embedded.network import Floats, Output
 from nightfold.engines.embedded.references import (
     POSSESSIVE,
@@ -24,7 +25,6 @@ from nightfold.engines.embedded.references import (
     relative_in,
     short_name,
 )
-from nightfold.engines.embedded.likeness import numbers, telling
 from nightfold.engines.embedded.spans import Range, TaggedPassage, claims_in, runs
 from nightfold.engines.embedded.wording import Claim
 from nightfold.language.sentences import sentences
@@ -49,7 +49,6 @@ LONGEST_QUESTION = 110  # characters
 _LABELS = HEADS["label"]
 _ORDERS = ("rule", "keep", "delegate", "forget")
 _REPORTS = ("event", "over", "doing")  # what "it" is in one of these may still turn out from the task that it closes
-_UNLESS_PAST = {"event": "plan", "measure": "fact"}  # what these may well be, when they have no past tense
 _NAME_ASKED = re.compile(r" (?:name|called)\b")
 
 
@@ -88,8 +87,8 @@ class _Reader:
         label = _LABELS[int(chances.argmax())]
         if label == "forget" and chances.max() < MIN_FORGET_REQUEST and chances[_LABELS.index("over")] >= MIN_RUNNER_UP:
             return "over"  # it ends the fact, and hides nothing
-        other = _UNLESS_PAST.get(label, label)
-        return label if chances[_LABELS.index(other)] < MIN_RUNNER_UP or is_past(self.passage.said(self.run)) else other
+        is_ahead = label == "event" and chances[_LABELS.index("plan")] >= MIN_RUNNER_UP
+        return "plan" if is_ahead and not is_past(self.passage.said(self.run)) else label
 
     def topic(self) -> str:
         topic = self.chosen("topic")
@@ -165,7 +164,8 @@ def _meanings(reader: _Reader, antecedent: Antecedent) -> Iterator[tuple[Range, 
         singular = SINGULAR.fullmatch(passage.said(run))  # "she" looks back
         copied = pointed(passage, "means", run, MIN_MEANING, avoid=(run[0], len(passage.words)) if singular else run)
         if singular and not (copied and copied.chance >= SURE_PERSON):
-            copied = antecedent() or copied
+            told_of = antecedent()
+            copied = copied if not told_of or (copied and told_of.text in copied.gloss) else told_of
         if copied:
             yield run, copied._replace(text=POSSESSIVE.sub("", copied.text))
 
@@ -235,7 +235,7 @@ def _claim(reader: _Reader, assistant: bool, antecedent: Antecedent) -> Claim | 
         bare = len(quote.split()) <= LONGEST_BARE and not (any(subject) or SELF.search(quote))
         if bare and label in ("fact", "event", "decision") and topic in ATTRIBUTES and ATTRIBUTES[topic].about:
             regarding = Copied(ATTRIBUTES[topic].about, 0, 1)  # "26" says nothing without "age"
-        elif numbers(quote) and not telling(quote) and topic not in ATTRIBUTES and label != "measure":
+        elif label in ("fact", "decision") and numbers(quote) and not telling(quote) and topic not in ATTRIBUTES:
             if assistant or not (regarding := reader.lead_in()):  # "make it 40"
                 return None
         elif bare and label in ("fact", "decision") and not (tells_of_health(quote, topic) or topic == "diet"):
