@@ -116,7 +116,11 @@ class Reconciler:
         talk = content_stems(" ".join(m.text[:300] for m in self._set.exchanges[later.id]))
         in_hand = (o for o in self._earlier.values() if (o.kind == "task" or o.expires) and self._comparable(o, later))
         named = [o for o in in_hand if content_stems(o.about) & talk]
-        return list({o.id: o for o in [*nearest[:MOST_COMPARED], *named[-MOST_IN_HAND:]]}.values())
+        # So is a figure that corrects the one just given.
+        figures = (o for o in self._earlier.values() if numbers(later.quote) and in_one_talk(o, later))
+        given = [o for o in figures if later.time - o.time <= RETOLD_WITHIN and numbers(o.quote)]
+        just_given = [o for o in given[-1:] if self._comparable(o, later)]
+        return list({o.id: o for o in [*nearest[:MOST_COMPARED], *named[-MOST_IN_HAND:], *just_given]}.values())
 
     def _open_projects(self, later: Observation) -> list[str]:
         named = [name for name in self._projects if content_stems(name) & content_stems(later.text)]
