@@ -42,8 +42,8 @@ MIN_RUNNER_UP = 0.1  # for a second label to be taken
 MIN_CENTRAL = 0.2  # the profile misses more by leaving a fact out than by taking one in
 MIN_COVERAGE = 0.8  # for a request to forget more than the facts that it names
 MIN_ATTRIBUTE, MIN_PASTED, MIN_PROJECT = 0.5, 0.5, 0.05
-MIN_MEANING, MIN_REGARDING, MIN_PROJECT_NAME = 0.4, 0.6, 0.03  # for the words that the network points at
-SURE_PERSON = 0.85  # below it, "she" is the person whom the speaker last told of
+MIN_MEANING, MIN_REGARDING, MIN_PROJECT_NAME = 0.7, 0.7, 0.03  # for the words that the network points at
+MIN_PERSON, SURE_PERSON = 0.4, 0.85  # below the second, "she" is the person whom the speaker last told of
 LONGEST_BARE, LONGEST_REPLY, MOST_WORDS_BEFORE_ANSWER = 2, 10, 4  # words
 LONGEST_QUESTION = 110  # characters
 _LABELS = HEADS["label"]
@@ -162,7 +162,8 @@ def _meanings(reader: _Reader, antecedent: Antecedent) -> Iterator[tuple[Range, 
     for run in reader.vague():
         passage = reader.passage
         singular = SINGULAR.fullmatch(passage.said(run))  # "she" looks back
-        copied = pointed(passage, "means", run, MIN_MEANING, avoid=(run[0], len(passage.words)) if singular else run)
+        floor, avoid = (MIN_PERSON, (run[0], len(passage.words))) if singular else (MIN_MEANING, run)
+        copied = pointed(passage, "means", run, floor, avoid)
         if singular and not (copied and copied.chance >= SURE_PERSON):
             told_of = antecedent()
             copied = copied if not told_of or (copied and told_of.text in copied.gloss) else told_of
