@@ -45,7 +45,7 @@ def questions(life: Life) -> Iterator[Question]:
     for said in claims:
         o, marked = said.versions[0], said.marked
         same = {marked.number, *(number for link, number in marked.links if link == "repeats")}
-        passages[labelled(o.text, marked.project * (marked.number % 3 > 0), o.topic, o.relation)] = same
+        passages[labelled(o, marked.project * (marked.number % 3 > 0), o.relation)] = same
         passages.setdefault(with_lead_in(said.message, said.before), set()).update(same)
     passages |= {e.text: set() for e in life.messages if not (e.claims or e.assistant)}
     texts, encode = [text for text, numbers in passages.items() if not numbers & retired], load_encoder().encode

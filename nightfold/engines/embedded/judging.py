@@ -99,6 +99,8 @@ def judge(earlier: Observation, later: Observation, chances: dict[str, float], *
         return Judgement(None)  # the 2024 return, and the 2025 one
     if changed + chances["repeats"] >= MIN_NEW_FIGURE and _gives_another_figure(earlier, later):
         return Judgement(_change(earlier, later, "replaces"), changed + chances["repeats"])
+    if earlier.kind == later.kind == "measurement" and earlier.unit == later.unit and changed >= MIN_NEW_FIGURE:
+        return Judgement("replaces", changed)
     if same_attribute(earlier, later) and stems(earlier.about).isdisjoint(stems(later.about)) and not later.retracts:
         chances = chances | {"repeats": 0}  # it names another employer, or town
     if chances["repeats"] >= MIN_REPEAT:

@@ -153,8 +153,7 @@ class Reconciler:
                 return Judgement(None)
             if (earlier.value, earlier.unit) == (later.value, later.unit):
                 return Judgement("repeats" if earlier.sources[0].key != later.sources[0].key else None)
-        near = earlier.kind == "measurement" or are_near(self._encoder, earlier, later)
-        return judge(earlier, later, answer.of("verdict"), near=near)
+        return judge(earlier, later, answer.of("verdict"), near=are_near(self._encoder, earlier, later))
 
     def _members(self, project: str) -> list[Observation]:
         return [o for o in self._earlier.values() if o.workstream == project]

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from nightfold.language.vocabulary import TOPICS
-from nightfold.model import Fact, Message
+from nightfold.model import Fact, Message, Observation
 from nightfold.query.search.cache import SearchIndex
 from nightfold.query.search.query import Query
 from nightfold.query.search.reranker import Reranker
@@ -74,7 +74,7 @@ class Passages:
 
     def _labelled(self, fact: Fact, message: Message | None) -> str:
         relation = self._search_index.relatives.described(fact.subject)
-        return labelled(fact.text, fact.workstream, fact.topic, relation, message.speaker if message else "")
+        return labelled(fact, fact.workstream, relation, message.speaker if message else "")
 
     def _with_lead_in(self, message: Message, lead_in: str) -> str:
         """The assistant's message needs none, as it restates what it replies to."""
@@ -82,10 +82,11 @@ class Passages:
         return with_lead_in(text, "" if message.role == "assistant" else lead_in, message.speaker)
 
 
-def labelled(text: str, project: str | None, topic: str, relation: str | None, speaker: str = "") -> str:
+def labelled(said: Fact | Observation, project: str | None, relation: str | None, speaker: str = "") -> str:
     """A fact, after what memory knows of it and its words may leave out."""
-    labels = [speaker, project, TOPICS[topic].title if topic in TOPICS and topic != "general" else "", relation]
-    return ": ".join([*(label for label in labels if label and label not in text), text])
+    topic = TOPICS[said.topic].title if said.topic in TOPICS and said.topic != "general" else ""
+    labels = [speaker, project, topic, relation, said.stance and f"{said.stance.capitalize()}s"]
+    return ": ".join([*(label for label in labels if label and label not in said.text), said.text])
 
 
 def with_lead_in(text: str, lead_in: str, speaker: str = "") -> str:
