@@ -118,6 +118,7 @@ def test_a_day_counts_from_when_it_was_said(text, future, first, last):
         "the 3rd floor",
         "in his last year at school",
         "employee of the month",
+        "I usually bake at the weekend",
         "her last week of term",
         "down ten in the 4th",
         "a few years ago",

@@ -155,6 +155,8 @@ def _is_a_date(match: re.Match[str], before: str, after: str, follows_a_date: bo
         return bool(match["which"] or match["week"]) or not is_weekly(before + match[0] + after)
     if (match["shift"] or "").lower() in ("last", "next"):  # "his last year of school"
         return not (_DETERMINER.search(before) or after.startswith(" of "))
+    if (match["shift"] or "").lower() == "the" and is_weekly(before + match[0] + after):
+        return False  # "I usually run at the weekend"
     if match["period"] and before.lower().endswith("of "):  # "employee of the month"
         return (match["shift"] or "").lower() not in ("", "the")
     if match["nth"] and not match["nth"][0].isdigit():

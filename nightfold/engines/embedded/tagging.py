@@ -39,9 +39,9 @@ MIN_CLAIM, MIN_WHOLE_QUESTION = 0.4, 0.75
 MIN_ORDER, MIN_FORGET_REQUEST = 0.65, 0.85
 MIN_WHO, MIN_WHO_UNLESS_SELF, MIN_NAME_AFTER_RELATION = 0.5, 0.2, 0.1
 MIN_RUNNER_UP = 0.1  # for a second label to be taken
-MIN_CENTRAL = 0.2  # the profile misses more by leaving a fact out than by taking one in
+MIN_CENTRAL = 0.3  # the profile misses more by leaving a fact out than by taking one in
 MIN_COVERAGE = 0.8  # for a request to forget more than the facts that it names
-MIN_ATTRIBUTE, MIN_PASTED, MIN_PROJECT = 0.5, 0.5, 0.05
+MIN_ATTRIBUTE, MIN_PASTED, MIN_PROJECT = 0.5, 0.5, 0.12
 MIN_MEANING, MIN_REGARDING, MIN_PROJECT_NAME = 0.7, 0.7, 0.03  # for the words that the network points at
 MIN_PERSON, SURE_PERSON = 0.4, 0.85  # below the second, "she" is the person whom the speaker last told of
 LONGEST_BARE, LONGEST_REPLY, MOST_WORDS_BEFORE_ANSWER = 2, 10, 4  # words
@@ -241,6 +241,7 @@ def _claim(reader: _Reader, assistant: bool, antecedent: Antecedent) -> Claim | 
                 return None
         elif bare and label in ("fact", "decision") and not (tells_of_health(quote, topic) or topic == "diet"):
             return None
+    project = reader.project()
     backs = {copied.back for copied in [*glosses.values(), regarding] if copied} | {bool(question)}
     return Claim(
         start=start,
@@ -255,8 +256,8 @@ def _claim(reader: _Reader, assistant: bool, antecedent: Antecedent) -> Claim | 
         relation=subject.relation,
         org=subject.org,
         pasted=not assistant and float(reader.chances("voice")[1]) >= MIN_PASTED,
-        weight=reader.weight(leans=bool(question)),
-        project="" if question else reader.project(),
+        weight=reader.weight(leans=bool(question or not telling(quote)) and topic not in ATTRIBUTES),
+        project="" if question or (project.lower() == subject.name.lower() and not subject.org) else project,
         covers=cast(Coverage, reader.chosen("covers", MIN_COVERAGE) if label == "forget" else "facts"),
         leans_on=tuple(sorted(int(back) for back in backs if back)),
     )

@@ -16,6 +16,7 @@ MAX_QUERY_TOKENS, MAX_PASSAGE_TOKENS = 48, 96
 MAX_PASSAGE_CHARS, MAX_LEAD_IN_CHARS = 300, 120
 MAX_SHORT_REPLY_CHARS = 60  # a reply this short means little without its question
 READ_BATCH = 40
+_KINDS = {"like": "Likes", "dislike": "Dislikes", "task": "Todo list"}
 
 
 class Passages:
@@ -85,7 +86,7 @@ class Passages:
 def labelled(said: Fact | Observation, project: str | None, relation: str | None, speaker: str = "") -> str:
     """A fact, after what memory knows of it and its words may leave out."""
     topic = TOPICS[said.topic].title if said.topic in TOPICS and said.topic != "general" else ""
-    labels = [speaker, project, topic, relation, said.stance and f"{said.stance.capitalize()}s"]
+    labels = [speaker, project, topic, relation, _KINDS.get(said.stance or said.kind)]
     return ": ".join([*(label for label in labels if label and label not in said.text), said.text])
 
 
