@@ -29,6 +29,7 @@ WEIGHTS = Path(__file__).resolve().parent.parent / "nightfold" / "data"
 RANK, RATE, ROUNDS, QUESTIONS_A_STEP = 16, 6e-4, 1, 4
 NEAREST, SHOWN = 24, 8  # of the passages that do not answer a question: those drawn from, and those in one lesson
 ANCHOR = 0.01  # the loss for the square of a logit's distance from the published model's, which search's floors assume
+KEPT = 0.5  # of the way from the published weights to the learned ones, which rank long messages worse
 
 
 class Question(NamedTuple):
@@ -77,6 +78,11 @@ class Layer(nn.Module):
         return result
 
 
+def _moderated(name: str, learned: Tensor, published: dict[str, Tensor]) -> Tensor:
+    start = published.get(name, torch.zeros_like(learned))
+    return learned if name.endswith(".down") else start.lerp(learned, KEPT)
+
+
 class Network(nn.Module):
     def __init__(self) -> None:
         super().__init__()
@@ -87,7 +93,8 @@ class Network(nn.Module):
 
     def learned(self) -> dict[str, Tensor]:
         modules = (module for module in self.modules() if isinstance(module, Adapted | Norm))
-        return {name: tensor.detach().half() for module in modules for name, tensor in module.learned()}
+        learned = {name: tensor.detach() for module in modules for name, tensor in module.learned()}
+        return {name: _moderated(name, tensor, self.published).half() for name, tensor in learned.items()}
 
     def forward(self, question: str, passages: Sequence[str]) -> Tensor:
         query = self.reranker.tokenize(question, MAX_QUERY_TOKENS)
