@@ -35,6 +35,7 @@ DATA, FOLDS = Path(__file__).parent / "data", 5
 REQUESTS, QUESTIONS = (tomllib.loads((DATA / f"{name}.toml").read_text("utf-8")) for name in ("requests", "questions"))
 # These sets cannot tell what such hits are worth: no answer in them is the assistant's, a digest, or only in a fact.
 NOT_FITTED = {"is_fact", "is_digest", "is_assistant", "is_small_talk", "stands_out", "person", "recent"}
+NOT_FITTED |= {"lead_up", "static_cosine"}  # a fit all but drops them, and a query of one or two words then goes astray
 PENALTY = 0.0005  # on the square of each weight
 HEADING = "# The weight of each signal, without the reranker and with it. benchmarks/ranking.py fits them.\n"
 
