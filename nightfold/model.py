@@ -31,6 +31,7 @@ Progress = Callable[[int, int], None]  # is told how much is done, and of how mu
 LONGEST_NAME = 4096  # of a conversation, a speaker or a project
 NAME_FIELDS = ("conversation", "id", "speaker", "channel", "project")  # of a message: they can hold words to forget
 USER = "user"
+EMBEDDED = "embedded"
 PERSON = "person"  # stands in for the engine of what somebody stated directly
 FORGOTTEN = "[forgotten]"
 # The channel of what is told to memory directly: `remember`, todos, corrections and hand edits.

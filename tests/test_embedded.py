@@ -13,6 +13,7 @@ from nightfold.engines import load_engine
 from nightfold.engines.embedded import deberta
 from nightfold.engines.embedded.engine import describe
 from nightfold.engines.embedded.network import load_network
+from nightfold.engines.embedded.references import as_person
 from nightfold.errors import HaltError
 from nightfold.settings import Settings
 
@@ -166,11 +167,65 @@ def test_a_pronoun_brings_the_relation_that_stood_before_its_name(hear):
     assert (fact.subject, fact.text) == ("Ravi", "“he [my cousin ravi] works at the port authority”")
 
 
+ATTIC = ("We're renovating the attic this summer.", "The attic budget is 9,000.", "The attic gets two skylights.")
+
+
 def test_a_project_takes_in_nothing_that_has_no_tie_to_it(hear):
-    facts = hear(
-        "We're renovating the attic this summer.", "The attic budget is 9,000.", "I need to find a dog sitter."
-    )
-    assert [bool(fact.workstream) for fact in facts] == [True, True, False]
+    facts = hear(*ATTIC, "I need to find a dog sitter.")
+    assert [bool(fact.workstream) for fact in facts] == [True, True, True, False]
+    (workstream,) = Memory("ada").workstreams()
+    assert {fact.path for fact in facts[:3]} == {workstream.path}
+
+
+def test_a_project_has_no_page_until_it_recurs(hear):
+    assert [fact.workstream for fact in hear(*ATTIC[:2])] == [None, None]
+    assert not Memory("ada").workstreams()
+
+
+def test_a_project_loses_its_page_with_the_facts_that_are_forgotten(hear):
+    facts = hear(*ATTIC, "Please forget the attic budget.")
+    assert [(fact.workstream, Memory("ada").read(fact.path).count(fact.id)) for fact in facts] == [(None, 1)] * 2
+    assert not Memory("ada").workstreams()
+
+
+def test_a_pronoun_is_whoever_its_relation_is_told_of(hear):
+    hear("Piotr opens the shop on Mondays, he is my cousin.")
+    assert [(person.name, person.relation) for person in Memory("ada").people()] == [("Piotr", "cousin")]
+
+
+@pytest.mark.parametrize(
+    ("text", "person"),
+    [("Ana's party", "Ana"), ("Ana's brother", "Ana's brother"), ("Ana, who", "Ana"), ("the club meets at old Bo", "")],
+)
+def test_a_pronoun_stands_for_a_person_and_not_for_what_is_theirs(text, person):
+    assert as_person(text) == person
+
+
+@pytest.mark.parametrize(
+    ("said", "whole"),
+    [
+        ("Odile, who runs the allotments, has capped hosepipes at an hour a day.", "capped hosepipes at an hour"),
+        ("junior surveyor at Marsh and Pike", "junior surveyor at Marsh and Pike"),
+    ],
+)
+def test_a_claim_is_not_cut_in_the_middle_of_a_clause(hear, said, whole):
+    assert [whole in fact.text for fact in hear(said)] == [True]
+
+
+def test_a_task_is_finished_by_a_report_in_other_words(hear):
+    chores = ("I need to get my bike repaired.", "I have to renew my passport.", "I must book the chimney sweep.")
+    facts = hear(*chores, "Picked the bicycle up from the workshop, rides like new.")
+    assert [fact.status for fact in facts[:3]] == ["done", "current", "current"]
+
+
+def test_a_request_to_forget_it_means_what_was_just_named(hear):
+    facts = hear("My cousin Ulf lost his job.", "I should not have told you about Ulf's job. Please forget it.")
+    assert not [fact for fact in facts if "Ulf" in fact.text]
+
+
+def test_a_request_to_forget_leaves_what_else_was_said_that_day(hear):
+    facts = hear(("I play the cello.", "My cousin Ulf lost his job.", "Forget what I said about Ulf's job."))
+    assert [fact.text for fact in facts] == ["Plays the cello."]
 
 
 def test_a_booking_is_a_plan(hear):

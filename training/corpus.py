@@ -24,7 +24,7 @@ LONG = 50  # claims in a life
 # One in so many is kept out. Each round is scored on those.
 KEPT_OUT_LONG, KEPT_OUT_OTHER = 9, 30
 # The share of each kind of text that a round learns from. Of long lives it takes all that is not the assistant's.
-SHORT_LIVES, REAL, LINES, RARE, PAIRS = 0.3, 0.5, 0.3, 0.3, 0.4
+SHORT_LIVES, REAL, LINES, RARE, PAIRS = 0.3, 0.6, 0.45, 0.3, 0.4
 UNLINKED = 0.45  # of the claims that bear on no other, those that are compared
 MOST_PASSAGES = 2  # of one message in one round
 T = TypeVar("T")
@@ -95,7 +95,7 @@ class Corpus:
             *self.variation.compounds(700),
             *self.variation.pastes(400),
             *self.variation.forgettings(300),
-            *sample([e for e in self.memora_claims if e.claims[0].label != "measure"], 1000),
+            *sample([e for e in self.memora_claims if e.claims[0].label != "measure"], 1600),
             *sample(amounts, 200),
             *sample([e for e in blanks if not e.assistant and re.search(r"\b(?:I|[Mm]y|[Ww]e)\b", e.text)], 800),
             *sample(blanks, 300),
@@ -104,7 +104,7 @@ class Corpus:
     def _pairs(self) -> list[Pair]:
         written = [(self.chance.random() < 0.25 and mirrored(pair)) or pair for pair in self._some(self.pairs, PAIRS)]
         made = [*self.variation.pairs(400), *self.variation.strangers(600)]
-        return [*written, *made, *self.chance.sample(self.memora_pairs, 800)]
+        return [*written, *made, *self.chance.sample(self.memora_pairs, 1200)]
 
     def _lessons(self, inputs: Inputs, examples: Sequence[Example], said: Sequence[Said]) -> list[Lesson]:
         compared = [claim for claim in said if claim.linked or claim.marked.closes or self.chance.random() < UNLINKED]

@@ -7,7 +7,7 @@ import time
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, field
-from datetime import date
+from datetime import date, timedelta
 from functools import cache
 
 from msgspec.structs import replace as amended
@@ -25,7 +25,8 @@ from nightfold.reconcile.traits import Traits
 from nightfold.reconcile.working_set import MOST_NEW, Candidate, CandidateTable, WorkingSet
 from nightfold.storage.index import Index
 
-MOST_PEOPLE, MOST_WORKSTREAMS = 24, 10
+MOST_PEOPLE, MOST_WORKSTREAMS, MOST_GUESSES = 24, 10, 10
+GUESS_KEPT = timedelta(45)  # for which a workstream without a page can still be joined
 MESSAGES_BEFORE = 2  # of an exchange
 
 
@@ -163,7 +164,7 @@ class _Pass:
             named = entity and entity.name != o.relation
             present = {"text": fact.text, "amended": "", "happens": fact.happens, "owner": fact.owner}
             present |= {"expires": None if fact.kind == "task" else fact.expires, "weight": fact.weight}
-            present |= {"workstream": fact.workstream or "", "subject": fact.subject if named else o.subject}
+            present |= {"workstream": fact.workstream or o.workstream, "subject": fact.subject if named else o.subject}
             known.append(amended(o, **present))
         exchanges = {o.id: _exchange(o, messages) for o in new}
         said = set(
@@ -174,9 +175,12 @@ class _Pass:
         def bearing(entity: Entity) -> tuple[bool, bool, int]:
             return said.isdisjoint(self._words(" ".join(entity.names))), entity.name not in shown, entity.closeness
 
-        entities = people.named[::-1]
+        newest_first = people.named[::-1]
+        entities = sorted(newest_first, key=bearing)[:MOST_PEOPLE]
         workstreams = [w.name for w in self.index.latest_workstreams(MOST_WORKSTREAMS)]
-        return WorkingSet(new, known, nearest, exchanges, sorted(entities, key=bearing)[:MOST_PEOPLE], workstreams)
+        workstreams += self.index.guessed_workstreams(new[0].day - GUESS_KEPT, MOST_GUESSES)
+        vectors = self.index.vectors(chosen) | {o.id: self.job.encode(o.text) for o in new}
+        return WorkingSet(new, known, nearest, exchanges, entities, workstreams, vectors)
 
 
 def _exchange(o: Observation, messages: Sequence[Message]) -> list[Message]:

@@ -35,6 +35,7 @@ def fold_facts(
     for fact in folded.facts:
         old, entity = stored.get(fact.id), people.of(known[fact.id])
         workstream = workstreams.get(slug(fact.workstream)) if fact.workstream else None
+        fact = fact if workstream else replace(fact, workstream=None)
         fact = replace(fact, bucket=bucket_of(fact) if bucket_of else old.bucket if old else None)
         note = note_of(fact, entity, workstream)
         facts.append(replace(fact, path=old.path if old and stored_at[fact.id].note == note else f"{note}.md"))

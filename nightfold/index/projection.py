@@ -162,11 +162,10 @@ class Projection:
         before = {w.slug: (w.name, w.closed) for w in index.workstreams(slugs).values()}
         for name in slugs:
             index.update_workstream(name)
-        after = index.workstreams(slugs).values()
-        self._change.notes.update(map(workstream_note, after))
-        return [
-            name for w in after if before.get(w.slug) != (w.name, w.closed) for name in index.ids_in_workstream(w.slug)
-        ]
+        found = index.workstreams(slugs).values()
+        self._change.notes.update(map(workstream_note, found))
+        after = {w.slug: (w.name, w.closed) for w in found}
+        return [name for key in slugs if before.get(key) != after.get(key) for name in index.ids_in_workstream(key)]
 
     def _refold(self, seeds: Sequence[str]) -> None:
         if not seeds:

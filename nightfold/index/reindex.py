@@ -23,7 +23,6 @@ def index_of(repo: Repo, commit: str, encoder: Path | None = None, foreign: Coll
 
     For a commit of an earlier format, it has the next one write every file anew, and delete the rest unless `foreign`.
     """
-    paths = repo.paths(commit)
     files = repo.read_all(commit, f"{journal.FOLDER}*")
     require_format(found := msgspec.json.decode(files[journal.SETTINGS])["format"], repo.path)
     index = Index(None)
@@ -36,7 +35,7 @@ def index_of(repo: Repo, commit: str, encoder: Path | None = None, foreign: Coll
         Renderer(projection).render(projection.take_change())
         index.head = commit
         if found < FORMAT:
-            rendered = set(index.paths())
+            paths, rendered = repo.paths(commit), set(index.paths())
             index.drop_files(rendered.difference(paths))
             index.put_files(LEFT_OVER, dict.fromkeys(set(paths) - rendered - set(foreign), ""))
             index.outdate_files(rendered)

@@ -30,6 +30,7 @@ PATTERN_DAYS, MIN_PATTERN = 30, 3  # a thing done on that many of the last days 
 _DEFINING = ("name", "age", "city", "status", "job", "employer", "school", "origin")  # in the order they are told
 _BUSINESS = ("work", "software", "admin", "money")  # of these, only what is central describes a person
 
+_PART_OF_TALK = re.compile(r"“(?!(?:i|im|ive|we|my|our)\b)", re.I)  # a quotation with another subject than the user
 _UNASKED = re.compile(
     r"without (?:asking|checking|confirm|approval)|no need to (?:ask|check)|(?:not|n't)(?: need to"
     r"| have to)? ask|go ahead|feel free|\b(?:can|may) ",
@@ -75,7 +76,7 @@ def place_in_profile(fact: Fact, entity: Entity | None) -> tuple[str, int] | tup
     if central or (fact.topic in ATTRIBUTES and not fact.workstream):
         return LIFE, CENTRAL
     detail = fact.workstream or fact.kind == "decision" or fact.topic in _BUSINESS
-    return (None, None) if detail else (LIFE, ORDINARY)
+    return (None, None) if detail or _PART_OF_TALK.match(fact.text) else (LIFE, ORDINARY)
 
 
 def line_of(fact: Fact) -> str:

@@ -1,8 +1,10 @@
 """A workstream's page: its goal, people, decisions, money, dates, references and tasks."""
 
 from collections.abc import Sequence
+from itertools import chain
 
 from nightfold.language.amounts import MONEY, find_amounts
+from nightfold.language.stems import content_stems
 from nightfold.model import USER, Fact, Observation
 from nightfold.notes.knowledge import Notes, citation
 from nightfold.notes.markdown import link
@@ -12,10 +14,13 @@ _HEADINGS = ["", "Open tasks", "Dates", "People", "Decisions", "Money", "Details
 
 
 def goal_of(facts: Sequence[Fact]) -> Fact | None:
-    """The first central thing that holds of the workstream; or else what was first said of it, while that holds."""
-    own = [fact for fact in facts if fact.subject == USER and fact.kind not in ("task", "measurement", "procedure")]
-    central = (fact for fact in own if fact.weight == "central")
-    return next((fact for fact in [*central, *own[:1]] if fact.status == "current"), None)
+    """Of what holds: the user's first central statement, or else what opened the workstream, or first names it."""
+    stated = [fact for fact in facts if fact.kind not in ("task", "measurement", "procedure")]
+    central = (fact for fact in stated if fact.weight == "central" and fact.subject == USER)
+    naming = (
+        fact for fact in stated if content_stems(fact.workstream or "") <= content_stems(fact.text.partition(" [")[0])
+    )
+    return next((fact for fact in chain(central, stated[:1], naming) if fact.status == "current"), None)
 
 
 def _heading(fact: Fact) -> str:

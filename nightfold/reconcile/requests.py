@@ -7,6 +7,8 @@ from dataclasses import replace
 from datetime import timedelta
 from itertools import chain
 
+from msgspec.structs import replace as amended
+
 from nightfold.language.phrases import Phrases, particulars, words
 from nightfold.language.stems import content_stems
 from nightfold.language.vocabulary import ATTRIBUTES, CALENDAR, CHATTER, STOP_WORDS, TOPICS, topic_of
@@ -14,6 +16,7 @@ from nightfold.model import USER, Observation, Verdict
 from nightfold.reconcile.fold import KINDS
 from nightfold.reconcile.hidden import ForgetRequest, Things
 from nightfold.reconcile.people import Entity, People, canonical, mentions_in, same_name
+from nightfold.reconcile.safety import tells_of_health
 
 REPLY_WITHIN = timedelta(minutes=5)  # in which the assistant's answer to a request may retell what it is about
 MIN_MEDICAL_LETTERS = 6  # a shorter name is mostly an everyday word too: cold, back, mole
@@ -69,7 +72,12 @@ def forget_request(
     # What is said of a person names much that is not theirs.
     own = [] if asked.covers == "everything" else [before[name] for name in with_retellings(chosen, before, verdicts)]
     identifiers = {found for o in own for found in particulars(o)}
-    things = {(_area(o, people, thing), thing) for o in own for thing in _things(o) if asked.covers != "person"}
+    things = {
+        (_area(o, people, thing), thing)
+        for o in own
+        for thing in _things(_narrowed(o, asked))
+        if asked.covers != "person"
+    }
     chosen.update(_echoes(statements, identifiers, things, people))
     chosen = with_retellings(chosen, before, verdicts)
     named = {thing for _, thing in things} | set(_things(asked) if asked.covers in ("facts", "topic") else ())
@@ -112,6 +120,15 @@ def _area(o: Observation, people: People, thing: str = "") -> tuple[str, str]:
     entity = people.of(o)
     medical = o.topic == "health" and any(len(word) >= MIN_MEDICAL_LETTERS and word.isalpha() for word in words(thing))
     return entity.note if entity else USER, _ANY_TOPIC if medical else topic_of(o.topic)
+
+
+def _narrowed(o: Observation, asked: Observation) -> Observation:
+    """To forget "the attic budget" is not to forget the attic. A condition gives itself away in any company."""
+    thing, wanted = (
+        " ".join(word for word in words(text) if word not in STOP_WORDS) for text in (o.about, asked.about)
+    )
+    is_part = wanted.startswith(f"{thing} ") and wanted in " ".join(words(o.quote))
+    return amended(o, about=wanted) if is_part and not tells_of_health(o.text, o.topic) else o
 
 
 def _things(o: Observation) -> Iterator[str]:

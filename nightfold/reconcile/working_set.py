@@ -39,6 +39,7 @@ class WorkingSet:
     exchanges: Mapping[str, Sequence[Message]]  # for each new id, its message with those just before and the reply
     people: Sequence[Entity]
     workstreams: Sequence[str]  # the names of open ones
+    vectors: Mapping[str, bytes]  # the sentence encoder's, for each new and known id
 
 
 Candidate = tuple[str, Traits, bytes]  # with the statement's id and vector

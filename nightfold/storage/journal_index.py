@@ -5,12 +5,12 @@ from datetime import date
 
 import msgspec
 
-from nightfold.model import USER, Digest, Link, Observation, Verdict
+from nightfold.model import EMBEDDED, USER, Digest, Link, Observation, Verdict
 from nightfold.notes.days import Recap
 from nightfold.reconcile.fold import Withheld
 from nightfold.reconcile.hidden import ForgetRequest, HiddenFacts
 from nightfold.reconcile.people import Mention, MentionKey, mentions_in, slug
-from nightfold.reconcile.workstreams import Workstream
+from nightfold.reconcile.workstreams import MIN_DAYS, MIN_STATEMENTS, MIN_STATEMENTS_IN_A_DAY, Workstream
 from nightfold.storage.answers import decode_observation
 from nightfold.storage.database import AMONG, Database, Stored, as_json
 
@@ -156,6 +156,13 @@ class JournalIndex(Database):
         """The open ones, the most recently active first."""
         return self._workstreams("closed IS NULL ORDER BY active DESC, slug LIMIT ?", count)
 
+    def guessed_workstreams(self, since: date, count: int) -> list[str]:
+        """The names of those that have no page yet, the most recently told of first."""
+        sql = """SELECT json_extract(body, '$.workstream'), max(day) AS active FROM observations
+            WHERE day >= ? AND +workstream NOT IN (SELECT slug FROM workstreams) AND workstream || '' IS NOT NULL
+            AND withheld IS NULL GROUP BY +workstream ORDER BY active DESC, workstream LIMIT ?"""
+        return self.column(sql, str(since), count)
+
     def _workstreams(self, where: str, *values: object) -> list[Workstream]:
         found = self.rows(f"SELECT slug, name, active, closed FROM workstreams WHERE {where}", *values)
         return msgspec.convert(found, list[Workstream])
@@ -168,6 +175,8 @@ class JournalIndex(Database):
             SELECT (SELECT json_extract(body, '$.workstream') {own} ORDER BY day, position LIMIT 1) AS name,
                 max(day) AS active, max(iif(closes, day, NULL)) AS closed, max(iif(kind = 'task', day, '')) AS tasked
             {own} GROUP BY workstream
+            HAVING count(*) >= iif(count(DISTINCT day) >= {MIN_DAYS}, {MIN_STATEMENTS}, {MIN_STATEMENTS_IN_A_DAY})
+                OR max(json_extract(body, '$.engine') != '{EMBEDDED}')
         )"""
         self.rows(sql, workstream)
 

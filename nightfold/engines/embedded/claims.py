@@ -9,10 +9,9 @@ from nightfold.engines.labels import KINDS, timed
 from nightfold.language.amounts import find_amounts
 from nightfold.language.dates import When, find_days, may_recur
 from nightfold.language.tense import is_past
-from nightfold.model import USER, Message, Observation, Stance, observation_id
+from nightfold.model import EMBEDDED, USER, Message, Observation, Stance, observation_id
 from nightfold.reconcile.fold import FINDINGS
 
-NAME = "embedded"
 _STANCES: dict[str, Stance] = {"like": "like", "dislike": "dislike"}
 _AHEAD = ("plan", "booked", "state", "task", "doing", "delegate", "promise", "decision")
 _NICKNAME = re.compile(
@@ -32,7 +31,7 @@ def _days(said: str, label: str, today: date) -> list[When]:
     if label in ("rule", "keep"):
         return []
     days = find_days(said, today, future=label in _AHEAD or label == "found")
-    if label not in ("fact", "like", "dislike", "over"):
+    if not days or label not in ("fact", "like", "dislike", "over"):
         return days
     # What lasts is neither past nor to come, so "in June" may be either June.
     certain = days if is_past(said) else [when for when in find_days(said, today, future=True) if when in days]
@@ -68,7 +67,7 @@ def _observation(claim: Claim, message: Message, earlier: Sequence[Message], nth
         time=message.time,
         sources=(message.source, *(earlier[-back].source for back in claim.leans_on)),
         quote=claim.quote,
-        engine=NAME,
+        engine=EMBEDDED,
         kind=KINDS[label],
         text=worded(claim, speaker, days),
         about=claim.about,

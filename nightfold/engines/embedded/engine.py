@@ -16,7 +16,7 @@ from nightfold.engines.embedded.screen import Screen
 from nightfold.engines.embedded.tagging import tag
 from nightfold.engines.embedded.wording import Claim
 from nightfold.language.sentences import sentences
-from nightfold.model import Episode, Message, Observation, Resolution
+from nightfold.model import EMBEDDED, Episode, Message, Observation, Resolution
 from nightfold.reconcile.digest import is_silent
 from nightfold.reconcile.episodes import asks, context
 from nightfold.reconcile.working_set import WorkingSet
@@ -31,7 +31,7 @@ def _is_speech(message: Message) -> bool:
 
 
 class EmbeddedEngine:
-    name, concurrency, free = claims.NAME, 1, True
+    name, concurrency, free = EMBEDDED, 1, True
 
     def __init__(self, settings: Settings) -> None:
         self._settings = settings

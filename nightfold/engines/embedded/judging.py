@@ -1,5 +1,6 @@
 """How a later statement bears on an earlier one: by code where that is plain, and otherwise by the network."""
 
+from math import exp
 from typing import NamedTuple, cast
 
 from nightfold.engines.embedded.likeness import UNTELLING, numbers, same_attribute, stems
@@ -12,8 +13,8 @@ from nightfold.reconcile.safety import concerns_safety
 
 # How sure the network must be. Below these, both statements are kept.
 MIN_REPEAT, MIN_DOUBT, MIN_FORGETTING = 0.5, 0.4, 0.3
-MIN_NAMED_CHANGE = 0.25  # where the later one names the very thing
-MIN_CHANGE, MIN_DISTANT_CHANGE = 0.35, 0.6  # where they share a word or are close in meaning, and where not
+MIN_CHANGE, PROMISE_WEIGHT = 0.4, 0.4
+EVEN_PROMISE, EVEN_PROMISE_OF_TASK = -4.0, 0.0  # of a pair, at which the network must be half sure
 MIN_CHANGE_OF_SAFETY = 0.95
 MIN_NEW_FIGURE = 0.1  # the network compares numbers badly
 MOST_NEW_WORDS = 2  # in a repeat; one with more has details that would be lost
@@ -87,7 +88,15 @@ def _names(request: Observation, earlier: Observation) -> bool:
     return 2 * len(found) > len(wanted) or same_attribute(earlier, request)
 
 
-def judge(earlier: Observation, later: Observation, chances: dict[str, float], *, near: bool) -> Judgement:
+def _needed(earlier: Observation, later: Observation, promise: float) -> float:
+    """The less there is to tie two statements, the surer the network must be."""
+    if concerns_safety(earlier):
+        return MIN_CHANGE_OF_SAFETY
+    even = EVEN_PROMISE_OF_TASK if earlier.kind == "task" else EVEN_PROMISE
+    return max(MIN_CHANGE, 1 / (1 + exp(PROMISE_WEIGHT * (promise - even))))
+
+
+def judge(earlier: Observation, later: Observation, chances: dict[str, float], promise: float) -> Judgement:
     """`chances` are the network's, for each verdict."""
     changed = sum(chances[name] for name in CHANGES)
     if later.kind == "forget":
@@ -105,9 +114,7 @@ def judge(earlier: Observation, later: Observation, chances: dict[str, float], *
         chances = chances | {"repeats": 0}  # it names another employer, or town
     if chances["repeats"] >= MIN_REPEAT:
         return Judgement(_repeat(earlier, later), chances["repeats"])
-    names_it = frozenset() < stems(earlier.about) <= stems(later.text)
-    needed = MIN_NAMED_CHANGE if names_it else MIN_CHANGE if near else MIN_DISTANT_CHANGE
-    if changed >= (MIN_CHANGE_OF_SAFETY if concerns_safety(earlier) else needed):
+    if changed >= _needed(earlier, later, promise):
         return Judgement(_change(earlier, later, max(CHANGES, key=chances.__getitem__)), changed)
     lasting = earlier.kind in ("fact", "decision") and not earlier.expires
     return Judgement("doubts" if lasting and changed + chances["doubts"] >= MIN_DOUBT else None, changed)

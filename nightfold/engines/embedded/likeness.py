@@ -1,8 +1,13 @@
 """What code can see that two statements have in common: words, numbers and meaning."""
 
 import re
+from collections.abc import Mapping
+from functools import lru_cache
 
-from nightfold.encoder import UNIT, Encoder
+import numpy as np
+from numpy.typing import NDArray
+
+from nightfold.encoder import UNIT
 from nightfold.engines.embedded.pairs import DAY
 from nightfold.language.stems import content_stems
 from nightfold.language.vocabulary import ATTRIBUTES, CALENDAR, CHATTER
@@ -13,15 +18,20 @@ UNTELLING = content_stems(" ".join([*CHATTER, "asked", "need", "im", "ive"]))
 _CALENDAR = content_stems(" ".join(f"{name} {name[:3]}" for name in CALENDAR))
 _CENTURY = re.compile(r"\b19(?=\d0s)")  # the 1990s are the 90s
 
-
-def numbers(text: str) -> set[str]:
-    return set(re.findall(r"\d+", DAY.sub("", text).replace(",", "")))
+Vectors = Mapping[str, NDArray[np.float32]]  # by observation
 
 
+@lru_cache(maxsize=4096)
+def numbers(text: str) -> frozenset[str]:
+    return frozenset(re.findall(r"\d+", DAY.sub("", text).replace(",", "")))
+
+
+@lru_cache(maxsize=4096)
 def stems(text: str) -> frozenset[str]:
     return content_stems(_CENTURY.sub("", DAY.sub("", text)))
 
 
+@lru_cache(maxsize=4096)
 def telling(text: str) -> frozenset[str]:
     """The stems that could say what a statement is about."""
     return frozenset(stem for stem in stems(text) - UNTELLING - _CALENDAR if not stem[0].isdigit())
@@ -33,9 +43,11 @@ def same_attribute(earlier: Observation, later: Observation) -> bool:
     return has_one_value and same_person and earlier.topic == later.topic
 
 
-def are_near(encoder: Encoder, earlier: Observation, later: Observation) -> bool:
+def cosine(earlier: Observation, later: Observation, vectors: Vectors) -> float:
+    return float(vectors[earlier.id] @ vectors[later.id]) / UNIT
+
+
+def are_near(earlier: Observation, later: Observation, vectors: Vectors) -> bool:
     people = content_stems(" ".join(f"{o.subject} {o.relation}" for o in (earlier, later)))
-    if telling(earlier.text) & telling(later.text) - people or same_attribute(earlier, later):
-        return True
-    one, other = (encoder.encode(o.text).astype(float) for o in (earlier, later))
-    return bool(one @ other >= MIN_COSINE * UNIT)
+    shared = telling(earlier.text) & telling(later.text) - people
+    return bool(shared) or same_attribute(earlier, later) or cosine(earlier, later, vectors) >= MIN_COSINE

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, lru_cache
 from importlib.resources import files
 from pathlib import Path
 
@@ -10,7 +10,6 @@ import numpy as np
 from numpy.typing import NDArray
 from safetensors.numpy import load
 
-from nightfold.encoder import load_encoder
 from nightfold.engines.embedded.deberta import ATTENTION_HEADS, EARLY_LAYERS, LAYERS, Deberta, distances
 from nightfold.engines.embedded.inputs import CLASSES, COLUMNS, HEADS, POINTER_WIDTH, POINTERS, Input, Inputs, Part
 from nightfold.transformer import Transformer, adapted
@@ -48,14 +47,14 @@ class Output:
         return chances
 
 
-def _distances(shown: Input) -> NDArray[np.int64]:
-    return distances(len(shown.ids))[None, None].repeat(ATTENTION_HEADS, axis=1)
+@lru_cache(maxsize=1)  # both halves of the network need them
+def _distances(length: int) -> NDArray[np.int64]:
+    return distances(length)[None, None].repeat(ATTENTION_HEADS, axis=1)
 
 
 class Network:
     def __init__(self, folder: Path | None) -> None:
         data, self._deberta = files(__package__) / "data", Deberta(folder)
-        self.encoder = load_encoder(folder)
         self._inputs = Inputs(self._deberta.tokenizer())
         weights = adapted(self._deberta.weights(), load((data / LEARNED).read_bytes()))
         self._features = weights.pop("features")
@@ -76,10 +75,10 @@ class Network:
     def _begin(self, shown: Input) -> Floats:
         """Each token's state after the early layers, and then its odds of being inside a claim."""
         words, features = np.array(list(map(self._deberta.word, shown.ids))), self._features[shown.features]
-        return self._early.run(words=words[None], features=features[None], distances=_distances(shown))
+        return self._early.run(words=words[None], features=features[None], distances=_distances(len(shown.ids)))
 
     def _finish(self, shown: Input, states: Floats) -> Output:
-        return Output(shown, self._late.run(states=states[None, :, :-1], distances=_distances(shown)))
+        return Output(shown, self._late.run(states=states[None, :, :-1], distances=_distances(len(shown.ids))))
 
 
 @cache

@@ -44,9 +44,8 @@ def later_parts(later: Observation, before: str = "", message: str = "", reply: 
     "Marked as paid" shows what it was taken to mean.
     """
     own = message.partition(later.quote)[0].strip() if later.quote and later.quote in message else ""
-    lead_in = [Part(AFTER, "above" if own else "after", last_words(own or before, LEAD_IN_WORDS))]
     parts = [
-        *lead_in,
+        Part(AFTER, "above" if own else "after", last_words(own or before, LEAD_IN_WORDS)),
         Part(MAIN, label_of(later), _words(later)),
         Part(AFTER, "reply", first_words(reply, REPLY_WORDS)),
     ]

@@ -2,16 +2,19 @@
 
 from collections.abc import Iterator
 from datetime import timedelta
+from itertools import chain, islice
 from typing import NamedTuple
 
 from msgspec.structs import replace
 
+from nightfold.encoder import stack
 from nightfold.engines.embedded.inputs import Part
-from nightfold.engines.embedded.judging import CHANGES, Judgement, judge
+from nightfold.engines.embedded.judging import CHANGES, MIN_FORGETTING, Judgement, judge
 from nightfold.engines.embedded.likeness import are_near, numbers, telling
 from nightfold.engines.embedded.network import Network, Output
 from nightfold.engines.embedded.pairs import BEARS_ON, earlier_part, in_one_talk, label_of, later_parts, project_part
 from nightfold.engines.embedded.references import SELF
+from nightfold.engines.embedded.shortlist import promises, shortlist
 from nightfold.language.phrases import words
 from nightfold.language.sentences import sentences
 from nightfold.language.stems import content_stems
@@ -19,13 +22,14 @@ from nightfold.model import USER, Link, Observation, Resolution
 from nightfold.reconcile.people import is_relation
 from nightfold.reconcile.working_set import WorkingSet
 
-MOST_COMPARED, MOST_IN_HAND = 6, 3  # of the nearest statements, and of other tasks and plans that the exchange names
+ALWAYS_COMPARED = 1  # of the nearest statements, however unpromising
 MOST_SHOWN = 12  # in one call
 MOST_PROJECTS = 4  # of the open ones, those that were spoken of last
 MOST_MEANT, MIN_MEANT = 3, 0.5
 MIN_BELONGING, MIN_CLOSING, MIN_SUPPLIED = 0.5, 0.8, 0.5
+NAMED = PART = 0
 SURE_BELONGING = 0.8  # for the project's name to be added to a statement
-SURE_CHANGE = 0.8  # for a statement to take words from the one that it finishes
+SURE_CHANGE = 0.95  # for a statement to take words from the one that it finishes
 RETOLD_WITHIN = timedelta(minutes=5)  # the same amount, said again in one exchange, was spent once
 SAME_SUBJECT_WITHIN, REGRETTED_WITHIN = timedelta(minutes=15), timedelta(days=1)
 
@@ -42,7 +46,8 @@ class _Answer(NamedTuple):
 
 class Reconciler:
     def __init__(self, network: Network, working_set: WorkingSet) -> None:
-        self._network, self._encoder, self._set = network, network.encoder, working_set
+        self._network, self._set = network, working_set
+        self._vectors = dict(zip(working_set.vectors, stack(working_set.vectors.values()), strict=True))
         self._earlier = {o.id: o for o in working_set.known}
         self._retired: set[str] = set()
         self._projects = list(working_set.workstreams)
@@ -57,14 +62,16 @@ class Reconciler:
             yield resolution
 
     def _resolution(self, later: Observation) -> Resolution:
-        candidates, projects = self._candidates(later), self._open_projects(later)
+        comparable = [o for o in self._earlier.values() if self._comparable(o, later)]
+        promise = promises(comparable, later, self._set.exchanges[later.id], self._vectors)
+        candidates, projects = self._candidates(later, promise), self._open_projects(later)
         shown = [earlier_part(o, later) for o in candidates]
         answers = self._ask(later, [*shown, *(project_part(name, self._members(name), later) for name in projects)])
         about = {o.id: answer for o, answer in zip(candidates, answers, strict=False)}
         belongs = {name: answer.of("belongs") for name, answer in zip(projects, answers[len(shown) :], strict=True)}
         fits = {name: 1 - chances["no"] for name, chances in belongs.items()}
         workstream = self._project(later, fits)
-        judged = self._judged(replace(later, workstream=workstream), about)
+        judged = self._judged(replace(later, workstream=workstream), about, promise)
         links: list[Link] = [(name, found.relation) for name, found in judged.items() if found.relation]
         if later.kind == "forget":
             return Resolution(later.id, tuple(links))
@@ -108,32 +115,33 @@ class Reconciler:
         another_message = earlier.sources[0].key != later.sources[0].key or later.kind == earlier.kind == "measurement"
         return another_message and earlier.id not in self._retired and label_of(earlier) in BEARS_ON[label_of(later)]
 
-    def _candidates(self, later: Observation) -> list[Observation]:
-        nearest = [o for name in self._set.nearest[later.id] if self._comparable(o := self._earlier[name], later)]
-        if later.kind == "forget":
-            return nearest
-        # "Paid it" is near to nothing, but the exchange may name the task.
-        talk = content_stems(" ".join(m.text[:300] for m in self._set.exchanges[later.id]))
-        in_hand = (o for o in self._earlier.values() if (o.kind == "task" or o.expires) and self._comparable(o, later))
-        named = [o for o in in_hand if content_stems(o.about) & talk]
-        # So is a figure that corrects the one just given.
-        figures = (o for o in self._earlier.values() if numbers(later.quote) and in_one_talk(o, later))
-        given = [o for o in figures if later.time - o.time <= RETOLD_WITHIN and numbers(o.quote)]
-        just_given = [o for o in given[-1:] if self._comparable(o, later)]
-        return list({o.id: o for o in [*nearest[:MOST_COMPARED], *named[-MOST_IN_HAND:], *just_given]}.values())
+    def _candidates(self, later: Observation, promise: dict[str, float]) -> list[Observation]:
+        chosen = [name for name in self._set.nearest[later.id] if name in promise]
+        if later.kind != "forget":
+            chosen = [*shortlist(promise), *chosen[:ALWAYS_COMPARED], *self._figure_just_given(later)]
+        return [self._earlier[name] for name in dict.fromkeys(chosen) if name in promise]
+
+    def _figure_just_given(self, later: Observation) -> list[str]:
+        """A figure that corrects it is near to nothing."""
+        earlier = self._earlier.values() if numbers(later.quote) else ()
+        just_said = (o for o in earlier if later.time - o.time <= RETOLD_WITHIN and in_one_talk(o, later))
+        return [o.id for o in just_said if numbers(o.quote)][-1:]
 
     def _open_projects(self, later: Observation) -> list[str]:
         named = [name for name in self._projects if content_stems(name) & content_stems(later.text)]
-        recent = [] if later.kind == "forget" else list(dict.fromkeys([*named, *self._projects]))[:MOST_PROJECTS]
-        return [name for name in recent if name in named or any(self._is_tied(o, later) for o in self._members(name))]
+        others = (name for name in self._projects if name not in named)
+        tied = (name for name in others if any(self._is_tied(o, later) for o in self._members(name)))
+        return [] if later.kind == "forget" else list(islice(chain(named, tied), MOST_PROJECTS))
 
     def _is_tied(self, member: Observation, later: Observation) -> bool:
         """A project that nothing ties to the statement is not worth the network's time."""
         follows = in_one_talk(member, later) and later.time - member.time <= SAME_SUBJECT_WITHIN
-        return (follows and later.author != "contact") or are_near(self._encoder, member, later)
+        return (follows and later.author != "contact") or are_near(member, later, self._vectors)
 
-    def _judged(self, later: Observation, answers: dict[str, _Answer]) -> dict[str, Judgement]:
-        judged = {name: self._judge(self._earlier[name], later, answer) for name, answer in answers.items()}
+    def _judged(
+        self, later: Observation, answers: dict[str, _Answer], promise: dict[str, float]
+    ) -> dict[str, Judgement]:
+        judged = {name: self._judge(self._earlier[name], later, answers[name], promise[name]) for name in answers}
         return self._with_likeliest(later, judged) if later.kind == "forget" else judged
 
     def _with_likeliest(self, request: Observation, judged: dict[str, Judgement]) -> dict[str, Judgement]:
@@ -142,18 +150,22 @@ class Reconciler:
         It then means the nearest that fits: of all if it names nothing, and otherwise of what was just said.
         """
         fitting = [name for name in list(judged)[:MOST_MEANT] if judged[name].chance >= MIN_MEANT]
-        if any(found.relation for found in judged.values()):
+        if not any(found.relation for found in judged.values()):
+            wanted = telling(request.about)
+            half_named = (name for name in judged if wanted & telling(self._earlier[name].text))
+            fitting = fitting or [name for name in half_named if judged[name].chance >= MIN_FORGETTING]
+        else:
             unnamed = (name for name in fitting if not judged[name].relation)
             fitting = [name for name in unnamed if request.time - self._earlier[name].time <= REGRETTED_WITHIN]
         return judged | dict.fromkeys(fitting[:1], Judgement("ends"))
 
-    def _judge(self, earlier: Observation, later: Observation, answer: _Answer) -> Judgement:
+    def _judge(self, earlier: Observation, later: Observation, answer: _Answer, promise: float) -> Judgement:
         if earlier.kind == later.kind == "measurement":
             if later.time - earlier.time > RETOLD_WITHIN:
                 return Judgement(None)
             if (earlier.value, earlier.unit) == (later.value, later.unit):
                 return Judgement("repeats" if earlier.sources[0].key != later.sources[0].key else None)
-        return judge(earlier, later, answer.of("verdict"), near=are_near(self._encoder, earlier, later))
+        return judge(earlier, later, answer.of("verdict"), promise)
 
     def _members(self, project: str) -> list[Observation]:
         return [o for o in self._earlier.values() if o.workstream == project]
@@ -163,6 +175,11 @@ class Reconciler:
         own = content_stems(later.workstream)
         if same := next((name for name in self._projects if own and content_stems(name) & own), ""):
             return same
+        said = content_stems(later.text)
+        fits = {
+            name: fit + NAMED * (content_stems(name) <= said) + PART * bool(content_stems(name) & said)
+            for name, fit in fits.items()
+        }
         best = max(fits, key=fits.__getitem__, default="")
         return best if fits.get(best, 0) >= MIN_BELONGING else later.workstream
 

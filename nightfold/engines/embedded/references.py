@@ -10,7 +10,7 @@ from nightfold.engines.embedded.wording import Claim
 from nightfold.language.stems import content_stems
 from nightfold.reconcile.people import is_relation
 
-LONGEST_NAME = 8  # words
+LONGEST_NAME, LONGEST_PERSON = 8, 4  # words
 _THIRD_PERSON = re.compile(r"(?:s?hes?|him|his|her|they|them|their)\b", re.IGNORECASE)
 SINGULAR = re.compile(r"\b(?:s?hes?|him|his|her)\b(?:['’]s)?", re.IGNORECASE)
 PRONOUN = re.compile(rf"{_THIRD_PERSON.pattern}|(?:i|we|its?|that|this|those|these|there|one)\b", re.IGNORECASE)
@@ -40,8 +40,27 @@ def relation_ending(text: str) -> str:
     return found[1].lower() if found and is_relation(found[1]) else ""
 
 
-def pointed(passage: TaggedPassage, pointer: str, run: Range, floor: float, avoid: Range = (0, 0)) -> Copied | None:
-    """The words that those of the run point at."""
+def as_title(text: str) -> str:
+    """A name ends where its phrase does."""
+    return re.split(r"[,;:(]\s| [-–—(]", text)[0]
+
+
+def as_person(text: str) -> str:
+    """ "Ana", of "Ana's party". Empty for what is too long to name or describe somebody."""
+    person = re.split(r"['’]s (?=(.+))", as_title(text), maxsplit=1)
+    text = person[0] if person[1:] and not is_relation(person[1]) else as_title(text)
+    return text if len(text.split()) <= LONGEST_PERSON else ""
+
+
+def pointed(
+    passage: TaggedPassage,
+    pointer: str,
+    run: Range,
+    floor: float,
+    avoid: Range = (0, 0),
+    cut: Callable[[str], str] = str,
+) -> Copied | None:
+    """The words that those of the run point at, as `cut` leaves them."""
     shown = passage.output.shown
     firsts, lasts = passage.output.pointed(pointer, [word.token for word in passage.words[slice(*run)][:3]])
     avoided, found = {word.token for word in passage.words[slice(*avoid)]}, dict[str, Copied]()
@@ -50,7 +69,7 @@ def pointed(passage: TaggedPassage, pointer: str, run: Range, floor: float, avoi
             if firsts[word.token] >= 0.02 and word.token not in avoided:
                 last = max(words[n : n + LONGEST_NAME + 2], key=lambda other: lasts[other.token])
                 start, end = whole_words(part.text, word.start, last.end)
-                text, own = part.text[start:end], part.tag == "me" or not part.back
+                text, own = cut(part.text[start:end]), part.tag == "me" or not part.back
                 earlier = found[text.lower()].chance if text.lower() in found else 0  # the same words, said twice
                 relation = relation_ending(part.text[:start]) if own else ""
                 found[text.lower()] = Copied(text, part.back, earlier + float(firsts[word.token]), relation)

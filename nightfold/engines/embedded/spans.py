@@ -24,6 +24,9 @@ _CONJUNCTIONS = frozenset("and n but so or then also plus though since because c
 _PUNCTUATION = frozenset('\n,;:.!?–—-()…"“”')
 _STOPS = frozenset("\n.!?")
 _SUBJECTS = frozenset("i im ive we".split())
+_OTHER_SUBJECTS = frozenset("he hes she shes it its they my our".split())
+_DEPENDENT = re.compile(r"(?:\w+ )?(?:which|whose|whom?)\b|(?:until|if)\b", re.I)  # a clause that needs the one before
+_LACKS_VERB = re.compile(r"(?:[\w']+,? ){0,3}[\w']+, who\b[^,]*")  # "Ana, who is my dentist"
 # Leaving one of these out of its clause could turn the meaning round.
 _QUALIFIER = re.compile(r"n['’]t\b|\b(?:not|no|never|dont|didnt|cant|wont|if|unless|except|maybe|doubt)\b", re.I)
 
@@ -144,9 +147,10 @@ def _merged(passage: TaggedPassage, pieces: list[Range]) -> list[Range]:
             settles = piece[1] - piece[0] < LONGEST_SCRAP and passage.label(last) in ("over", "decision")
             one = (nameless or settles) and len(gap) <= 3 and min(map(passage.confidence, (last, piece))) >= 0.5
         elif any(map(passage.breaks, gap)):
-            one = (nameless or _are_one_fact(passage, last, piece)) and len(gap) <= 4
+            one = len(gap) <= 4 and (nameless or _are_one_fact(passage, last, piece))
         else:
-            starts = passage.chance("extent")[piece[0], 1] >= 0.5 or passage.word(piece[0]) in _SUBJECTS
+            differs = passage.chance("extent")[piece[0], 1] >= 0.5 and passage.label(last) != passage.label(piece)
+            starts = differs or passage.word(piece[0]) in _SUBJECTS | _OTHER_SUBJECTS
             one = len(gap) <= 8 and (nameless or not starts)
         merged[-1:] = [(last[0], piece[1])] if one else [last, piece]
     return merged
@@ -156,11 +160,31 @@ def _are_one_fact(passage: TaggedPassage, one: Range, other: Range) -> bool:
     """A few words with no subject belong to the fact beside them: "my dentist, Dr. Roth"."""
     scraps = [run for run in (one, other) if run[1] - run[0] <= LONGEST_SCRAP and passage.word(run[0]) not in _SUBJECTS]
     labels = {passage.label(one), passage.label(other)}
-    return bool(scraps) and labels <= {"fact", "event", "measure"} and labels not in ({"event"}, {"measure"})
+    return (
+        bool(scraps or _LACKS_VERB.fullmatch(passage.said(passage.trimmed(one))))
+        and labels <= {"fact", "event", "measure"}
+        and labels not in ({"event"}, {"measure"})
+    )
+
+
+def _clause_start(passage: TaggedPassage, word: int, floor: int) -> int:
+    return next(n + 1 for n in range(word - 1, floor - 2, -1) if n < floor or passage.breaks(n))
 
 
 def _start(passage: TaggedPassage, first: int, floor: int) -> int:
-    clause = next(n + 1 for n in range(first - 1, floor - 2, -1) if n < floor or passage.breaks(n))
+    if (
+        first - 2 >= floor
+        and passage.word(first - 1) == ","
+        and _DEPENDENT.match(passage.text, passage.words[first].start)
+    ):
+        return _clause_start(passage, first - 2, floor)
+    if (
+        passage.word(first) == "that"
+        and first + 1 < len(passage.words)
+        and passage.word(first + 1) in _SUBJECTS | _OTHER_SUBJECTS
+    ):
+        return first + 1
+    clause = _clause_start(passage, first, floor)
     if clause == first or first - clause > MAX_WIDENING:
         return first
     if _QUALIFIER.search(passage.said((clause, first))):
@@ -187,8 +211,10 @@ def _end(passage: TaggedPassage, last: int, ceiling: int) -> int:
 
 
 def _closed(passage: TaggedPassage, claim: Range, ceiling: int) -> Range:
-    """With the end of a bracket or a quotation that it opens."""
+    """With the end of a bracket, a quotation or a main clause that it opens."""
     said = passage.said(claim)
+    if _LACKS_VERB.fullmatch(said) and claim[1] + 1 < ceiling and passage.word(claim[1]) == ",":
+        return claim[0], next((n for n in range(claim[1] + 2, ceiling) if passage.is_punctuation(n)), ceiling)
     for opener, closer in ("()", "“”", '""'):
         is_open = said.count(opener) % 2 if opener == closer else said.count(opener) > said.count(closer)
         ends = [n + 1 for n in range(claim[1], min(ceiling, claim[1] + MAX_WIDENING)) if passage.word(n) == closer]

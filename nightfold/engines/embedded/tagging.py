@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple, cast
 
 import numpy as np
@@ -18,6 +18,8 @@ from nightfold.engines.embedded.references import (
     SINGULAR,
     Antecedent,
     Copied,
+    as_person,
+    as_title,
     name_and_relation,
     person_of,
     pointed,
@@ -41,13 +43,19 @@ MIN_WHO, MIN_WHO_UNLESS_SELF, MIN_NAME_AFTER_RELATION = 0.5, 0.2, 0.1
 MIN_RUNNER_UP = 0.1  # for a second label to be taken
 MIN_CENTRAL = 0.3  # the profile misses more by leaving a fact out than by taking one in
 MIN_COVERAGE = 0.8  # for a request to forget more than the facts that it names
-MIN_ATTRIBUTE, MIN_PASTED, MIN_PROJECT = 0.5, 0.5, 0.12
+MIN_HEALTH, MIN_ATTRIBUTE, MIN_PASTED, MIN_PROJECT = 0.45, 0.5, 0.5, 0.12
 MIN_MEANING, MIN_REGARDING, MIN_PROJECT_NAME = 0.7, 0.7, 0.03  # for the words that the network points at
-MIN_PERSON, SURE_PERSON = 0.4, 0.85  # below the second, "she" is the person whom the speaker last told of
+MIN_NAMED_PERSON, MIN_PERSON, SURE_PERSON = (
+    0.05,
+    0.4,
+    0.85,
+)  # below the last, "she" is the person whom the speaker last told of
 LONGEST_BARE, LONGEST_REPLY, MOST_WORDS_BEFORE_ANSWER = 2, 10, 4  # words
 LONGEST_QUESTION = 110  # characters
 _LABELS = HEADS["label"]
+_HEALTH = np.array([topic_of(topic) == "health" for topic in HEADS["topic"]])
 _ORDERS = ("rule", "keep", "delegate", "forget")
+_WISHES = ("rule", "keep", "delegate", "task", "like", "dislike", "over")
 _REPORTS = ("event", "over", "doing")  # what "it" is in one of these may still turn out from the task that it closes
 _NAME_ASKED = re.compile(r" (?:name|called)\b")
 
@@ -91,8 +99,11 @@ class _Reader:
         return "plan" if is_ahead and not is_past(self.passage.said(self.run)) else label
 
     def topic(self) -> str:
-        topic = self.chosen("topic")
-        return topic if self.chances("topic").max() >= MIN_ATTRIBUTE else topic_of(topic)
+        """What is filed under health is always in the profile, so the network must be sure of that."""
+        chances = self.chances("topic")
+        chances = chances if chances[_HEALTH].sum() >= MIN_HEALTH else chances * ~_HEALTH
+        topic = HEADS["topic"][int(chances.argmax())]
+        return topic if chances.max() >= MIN_ATTRIBUTE else topic_of(topic)
 
     def weight(self, *, leans: bool) -> Weight:
         central = not leans and self.chances("weight")[HEADS["weight"].index("central")] >= MIN_CENTRAL
@@ -104,15 +115,17 @@ class _Reader:
 
     def person(self) -> Range | None:
         """A claim that opens with "she" is not about the speaker, whatever the network says."""
-        opening = self.run[0], self.run[0] + 1
+        after_interjection = self.run[1] - self.run[0] > 3 and self.passage.word(self.run[0] + 1) in ("and", ",")
+        first = self.run[0] + 2 * (after_interjection and not telling(self.passage.word(self.run[0])))  # "oh and"
         marked = self.who("person") or self.who("org")
         if not marked and (related := self.who("relation")):  # a name in lower case is likeliest in "my boss tom"
             after = related[1], min(related[1] + 1, self.run[1])
             marked = self.passage.best(self.passage.chance("who")[:, 1], after, MIN_NAME_AFTER_RELATION)
-        singular = SINGULAR.fullmatch(self.passage.word(self.run[0]))
+        singular = SINGULAR.fullmatch(self.passage.word(first))
         if marked:
             return self.passage.whole_name(marked, self.run[1])
-        return opening if singular and not self.who("relation") else None
+        owns_relative = self.who("relation") and self.passage.word(first) in ("his", "her")  # "her son"
+        return (first, first + 1) if singular and not owns_relative else None
 
     def vague(self) -> list[Range]:
         chance = self.passage.chance("vague")[slice(*self.run), 1]
@@ -149,25 +162,31 @@ class _Reader:
     def project(self) -> str:
         _, continues, opens = self.chances("project")
         name = (
-            pointed(self.passage, "project", self.thing, MIN_PROJECT_NAME)
+            pointed(self.passage, "project", self.thing, MIN_PROJECT_NAME, cut=as_title)
             if opens + continues / 3 >= MIN_PROJECT
             else None
         )
         thing = self.passage.said(self.passage.trimmed(self.thing))
-        part_of_thing = name and " " not in name.text and name.text in thing  # "restoring", of "restoring a dinghy"
-        return short_name(thing if part_of_thing else name.text) if name else ""
+        only_the_verb = name and re.fullmatch(r"\w+ing", name.text) and thing.startswith(f"{name.text} ")
+        return short_name(thing if only_the_verb else name.text) if name else ""
+
+
+def _whom(passage: TaggedPassage, pronoun: Range, antecedent: Antecedent) -> Copied | None:
+    """Whom "she" or "he" looks back to."""
+    copied = pointed(passage, "means", pronoun, MIN_NAMED_PERSON, (pronoun[0], len(passage.words)), as_person)
+    if copied and copied.chance >= SURE_PERSON:
+        return copied
+    if told_of := antecedent():
+        was_shown = any(told_of.text in part.text for part in passage.output.shown.parts)
+        return copied if copied and told_of.text in copied.gloss else told_of if copied or not was_shown else None
+    return copied if copied and (copied.chance >= MIN_PERSON or (copied.text.istitle() and not copied.back)) else None
 
 
 def _meanings(reader: _Reader, antecedent: Antecedent) -> Iterator[tuple[Range, Copied]]:
+    passage = reader.passage
     for run in reader.vague():
-        passage = reader.passage
-        singular = SINGULAR.fullmatch(passage.said(run))  # "she" looks back
-        floor, avoid = (MIN_PERSON, (run[0], len(passage.words))) if singular else (MIN_MEANING, run)
-        copied = pointed(passage, "means", run, floor, avoid)
-        if singular and not (copied and copied.chance >= SURE_PERSON):
-            told_of = antecedent()
-            copied = copied if not told_of or (copied and told_of.text in copied.gloss) else told_of
-        if copied:
+        singular = SINGULAR.fullmatch(passage.said(run))
+        if copied := _whom(passage, run, antecedent) if singular else pointed(passage, "means", run, MIN_MEANING, run):
             yield run, copied._replace(text=POSSESSIVE.sub("", copied.text))
 
 
@@ -227,7 +246,10 @@ def _claim(reader: _Reader, assistant: bool, antecedent: Antecedent) -> Claim | 
     question, subject = _asked_about("" if assistant else reader.question(), quote, _subject(reader, meant), antecedent)
     glosses = _glosses(reader, meant, question)
     regarding = _regarding(reader, glosses)
-    about = _resolved(passage, reader.thing, meant) or (regarding.text if regarding else "")
+    about = _resolved(passage, reader.thing, meant)
+    if label == "forget" and not (about or regarding):  # "forget it"
+        regarding = reader.lead_in()
+    about = about or (regarding.text.removeprefix("after: ") if regarding else "")
     if reader.person() and not (subject.name or subject.relation):
         return None
     if not (question or regarding or glosses):
@@ -248,7 +270,7 @@ def _claim(reader: _Reader, assistant: bool, antecedent: Antecedent) -> Claim | 
         quote=quote,
         label=label,
         topic=topic,
-        about=short_name(about or question or quote),
+        about=about if about and label == "forget" else short_name(about or question or quote),
         glosses=tuple((passage.span(run)[1] - start, copied.gloss) for run, copied in glosses.items()),
         regarding=regarding.text if regarding else "",
         question=question,
@@ -263,13 +285,22 @@ def _claim(reader: _Reader, assistant: bool, antecedent: Antecedent) -> Claim | 
     )
 
 
-def _is_sure(reader: _Reader, claim: Claim, confidence: float) -> bool:
+def _if_sure(reader: _Reader, claim: Claim, confidence: float) -> Claim | None:
+    """What may not be an order can still be a fact or a decision."""
     if claim.label not in _ORDERS:
-        return confidence >= MIN_WHOLE_QUESTION or f"{claim.quote}?" not in sentences(reader.passage.text)
-    forgets = claim.label == "forget"
-    labels = ("forget",) if forgets else ("rule", "keep", "delegate", "task", "like", "dislike", "over")
-    ordered = sum(reader.chances("label")[_LABELS.index(label)] for label in labels)
-    return bool(confidence * ordered * reader.chances("voice")[0] >= (MIN_FORGET_REQUEST if forgets else MIN_ORDER))
+        sure = confidence >= MIN_WHOLE_QUESTION or f"{claim.quote}?" not in sentences(reader.passage.text)
+        return claim if sure else None
+    chances = dict(zip(_LABELS, confidence * reader.chances("voice")[0] * reader.chances("label"), strict=True))
+    if claim.label == "forget":
+        return claim if chances["forget"] >= MIN_FORGET_REQUEST else None
+    if sum(chances[label] for label in _WISHES) >= MIN_ORDER:
+        return claim
+    stated = max(("fact", "decision"), key=chances.__getitem__)
+    return (
+        replace(claim, label=stated)
+        if sum(chances.values()) >= MIN_ORDER and chances[stated] >= MIN_RUNNER_UP
+        else None
+    )
 
 
 def tag(output: Output, antecedent: Antecedent = lambda: None, *, assistant: bool = False) -> Iterator[Claim]:
@@ -284,7 +315,7 @@ def tag(output: Output, antecedent: Antecedent = lambda: None, *, assistant: boo
     kept = 1 - passage.chance("label")[:, _LABELS.index("over")] / 2  # of two things, the one that is not given up
     for run, confidence in claims_in(passage, MIN_CLAIM):
         reader = _Reader(passage, run, passage.best(passage.named * kept, run, 0) or run)
-        if (claim := _claim(reader, assistant, last_told_of)) and _is_sure(reader, claim, confidence):
+        if (claim := _claim(reader, assistant, last_told_of)) and (claim := _if_sure(reader, claim, confidence)):
             before = found[-1][1] if found else None
             claim = continued(claim, before, passage.text)
             if before and (joined := join(before, claim, passage.text)):

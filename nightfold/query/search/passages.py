@@ -33,7 +33,7 @@ class Passages:
                 continue
             text = self._query.excerpt(message.text, MAX_PASSAGE_CHARS)
             if lead_in.endswith("?") and len(text) < MAX_SHORT_REPLY_CHARS:
-                text = f"{lead_in} {text}"
+                text = with_lead_in(text, lead_in)
             tokens -= len(tokenizer.encode(text, padding=None).ids) + CALL_TOKENS
             if tokens < 0:
                 break
@@ -71,7 +71,7 @@ class Passages:
             for n, (*earlier, own) in zip(batch, rows, strict=True):
                 first = min(candidates.replies_to[n], earlier[-1])
                 lead_in = " ".join(messages[place].text for place in earlier if place >= first and place in messages)
-                yield n, messages.get(own), _last_words(lead_in, MAX_LEAD_IN_CHARS)
+                yield n, messages.get(own), lead_in
 
     def _labelled(self, fact: Fact, message: Message | None) -> str:
         relation = self._search_index.relatives.described(fact.subject)

@@ -144,7 +144,6 @@ def _reranker_signals(logits: dict[int, float], candidates: Candidates, search_i
 
     return {
         "reranker": own,
-        "reranker_logit": np.exp(own) + LOWEST_LOGIT,
         "reranker_nearby": best(np.abs(distance) <= MAX_NEIGHBOUR_DISTANCE),
         "reranker_session": best(in_session),
         "reranker_question": best(replied_to & candidates.signals["is_question"][read]),
