@@ -184,7 +184,7 @@ def test_a_project_has_no_page_until_it_recurs(hear):
 
 def test_a_project_loses_its_page_with_the_facts_that_are_forgotten(hear):
     facts = hear(*ATTIC, "Please forget the attic budget.")
-    assert [(fact.workstream, Memory("ada").read(fact.path).count(fact.id)) for fact in facts] == [(None, 1)] * 2
+    assert [(fact.workstream, fact.path) for fact in facts] == [(None, "knowledge/facts/home.md")] * 2
     assert not Memory("ada").workstreams()
 
 

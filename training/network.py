@@ -1,6 +1,6 @@
 """The engine's network in torch: the published encoder, frozen, with low-rank adapters and heads."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import torch
@@ -49,17 +49,28 @@ class Norm(nn.Module):
         return self.named_parameters(self.name)
 
 
-class Layer(nn.Module):
-    def __init__(self, published: dict[str, Tensor], layer: str) -> None:
+class Block(nn.Module):
+    """A transformer's layer, but for its attention. `x` has a row for each token of each text, and some to spare."""
+
+    def __init__(self, published: dict[str, Tensor], layer: str, attention: Sequence[str], rank: int = RANK) -> None:
         super().__init__()
         self.project, self.mix, self.widen, self.narrow = (
-            Adapted(published, [f"{layer}.{name}" for name in names]) for names in LINEARS
+            Adapted(published, [f"{layer}.{name}" for name in names], rank) for names in (attention, *LINEARS[1:])
         )
         self.mixed, self.narrowed = (Norm(published, f"{layer}.{name}") for name in ("attention.output", "output"))
+
+    def after_attention(self, x: Tensor, attended: Tensor) -> Tensor:
+        x = self.mixed(x + self.mix(functional.pad(attended, (0, 0, 0, len(x) - len(attended)))))
+        result: Tensor = self.narrowed(x + self.narrow(functional.gelu(self.widen(x))))
+        return result
+
+
+class Layer(Block):
+    def __init__(self, published: dict[str, Tensor], layer: str) -> None:
+        super().__init__(published, layer, LINEARS[0])
         self.by_distance = [published[f"{name}.distances"].bfloat16() for name in self.project.names[:2]]
 
     def forward(self, x: Tensor, padding: Tensor, distances: Tensor) -> Tensor:
-        """`x` has a row for each token of each text, and then some to spare."""
         _, batch, length, _ = distances.shape
         split = self.project(x)[: batch * length].view(batch, length, 3, ATTENTION_HEADS, -1)
         query, key, value = split.permute(2, 3, 0, 1, 4).contiguous()
@@ -68,10 +79,7 @@ class Layer(nn.Module):
             for vectors, table in zip((query, key), self.by_distance, strict=True)
         )
         attention = torch.add(there + back.mT + padding, query @ key.mT, alpha=ATTENTION_SCALE).softmax(-1)
-        attended = (attention @ value).permute(1, 2, 0, 3).reshape(batch * length, -1)
-        x = self.mixed(x + self.mix(functional.pad(attended, (0, 0, 0, len(x) - len(attended)))))
-        result: Tensor = self.narrowed(x + self.narrow(functional.gelu(self.widen(x))))
-        return result
+        return self.after_attention(x, (attention @ value).permute(1, 2, 0, 3).reshape(batch * length, -1))
 
 
 class Heads(nn.Module):

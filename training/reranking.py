@@ -16,7 +16,7 @@ import torch
 from comparisons import claims_of
 from corpus import is_kept_out, read_text
 from markup import RETIRING, Life
-from network import ROWS, Adapted, Norm
+from network import ROWS, Adapted, Block, Norm
 from safetensors.torch import save_file
 from torch import Tensor, nn
 from torch.nn import functional
@@ -57,25 +57,16 @@ def questions(life: Life) -> Iterator[Question]:
             yield Question(question, right, [text for text in nearest if text not in right][:NEAREST])
 
 
-class Layer(nn.Module):
+class Layer(Block):
     def __init__(self, published: dict[str, Tensor], layer: str) -> None:
-        super().__init__()
-        attention = [f"attention.self.{part}" for part in ("query", "key", "value")]
-        self.project, self.mix, self.widen, self.narrow = (
-            Adapted(published, [f"{layer}.{name}" for name in names], RANK)
-            for names in (attention, ["attention.output.dense"], ["intermediate.dense"], ["output.dense"])
-        )
-        self.mixed, self.narrowed = (Norm(published, f"{layer}.{name}") for name in ("attention.output", "output"))
+        super().__init__(published, layer, [f"attention.self.{part}" for part in ("query", "key", "value")], RANK)
 
     def forward(self, x: Tensor, present: Tensor) -> Tensor:
         batch, length = present.shape
         split = self.project(x)[: batch * length].view(batch, length, 3, reranker.ATTENTION_HEADS, -1)
         query, key, value = split.permute(2, 0, 3, 1, 4).float()
         attended = functional.scaled_dot_product_attention(query, key, value, present[:, None, None])
-        attended = attended.transpose(1, 2).reshape(batch * length, -1)
-        x = self.mixed(x + self.mix(functional.pad(attended, (0, 0, 0, len(x) - len(attended)))))
-        result: Tensor = self.narrowed(x + self.narrow(functional.gelu(self.widen(x))))
-        return result
+        return self.after_attention(x, attended.transpose(1, 2).reshape(batch * length, -1))
 
 
 def _moderated(name: str, learned: Tensor, published: dict[str, Tensor]) -> Tensor:
@@ -87,7 +78,7 @@ class Network(nn.Module):
     def __init__(self) -> None:
         super().__init__()
         self.reranker = reranker.Reranker(None)
-        self.published = {name: torch.tensor(array) for name, array in reranker.published(None).items()}
+        self.published = {name: torch.tensor(array) for name, array in reranker.published(None)[0].items()}
         self.embedded = Norm(self.published, "bert.embeddings")
         self.layers: Any = nn.ModuleList(Layer(self.published, layer) for layer in reranker.LAYERS)
 

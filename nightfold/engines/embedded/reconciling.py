@@ -149,15 +149,15 @@ class Reconciler:
 
         It then means the nearest that fits: of all if it names nothing, and otherwise of what was just said.
         """
-        fitting = [name for name in list(judged)[:MOST_MEANT] if judged[name].chance >= MIN_MEANT]
-        if not any(found.relation for found in judged.values()):
-            wanted = telling(request.about)
-            half_named = (name for name in judged if wanted & telling(self._earlier[name].text))
-            fitting = fitting or [name for name in half_named if judged[name].chance >= MIN_FORGETTING]
-        else:
-            unnamed = (name for name in fitting if not judged[name].relation)
-            fitting = [name for name in unnamed if request.time - self._earlier[name].time <= REGRETTED_WITHIN]
-        return judged | dict.fromkeys(fitting[:1], Judgement("ends"))
+        named = {name: found.chance for name, found in judged.items() if found.relation}
+        fitting = [name for name in list(judged)[:MOST_MEANT] if judged[name].chance >= MIN_MEANT and name not in named]
+        if named:
+            fitting = [name for name in fitting if request.time - self._earlier[name].time <= REGRETTED_WITHIN]
+        elif not fitting:
+            half_named = (name for name in judged if telling(request.about) & telling(self._earlier[name].text))
+            fitting = [name for name in half_named if judged[name].chance >= MIN_FORGETTING]
+        outdone = [name for name, chance in named.items() if chance < max(named.values()) / 2]  # "that about Ana"
+        return judged | dict.fromkeys(fitting[:1], Judgement("ends")) | dict.fromkeys(outdone, Judgement(None))
 
     def _judge(self, earlier: Observation, later: Observation, answer: _Answer, promise: float) -> Judgement:
         if earlier.kind == later.kind == "measurement":
