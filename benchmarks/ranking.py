@@ -36,6 +36,7 @@ REQUESTS, QUESTIONS = (tomllib.loads((DATA / f"{name}.toml").read_text("utf-8"))
 # These sets cannot tell what such hits are worth: no answer in them is the assistant's, a digest, or only in a fact.
 NOT_FITTED = {"is_fact", "is_digest", "is_assistant", "is_small_talk", "stands_out", "person", "recent"}
 NOT_FITTED |= {"lead_up", "static_cosine"}  # a fit all but drops them, and a query of one or two words then goes astray
+NOT_FITTED |= {"similarity", "reranker_nearby", "reranker_session"}  # these sets have few requests and long messages
 PENALTY = 0.0005  # on the square of each weight
 HEADING = "# The weight of each signal, without the reranker and with it. benchmarks/ranking.py fits them.\n"
 

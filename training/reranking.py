@@ -29,7 +29,7 @@ WEIGHTS = Path(__file__).resolve().parent.parent / "nightfold" / "data"
 RANK, RATE, ROUNDS, QUESTIONS_A_STEP = 16, 6e-4, 1, 4
 NEAREST, SHOWN = 24, 8  # of the passages that do not answer a question: those drawn from, and those in one lesson
 ANCHOR = 0.01  # the loss for the square of a logit's distance from the published model's, which search's floors assume
-KEPT = 0.5  # of the way from the published weights to the learned ones, which rank long messages worse
+KEPT = 0.75  # of the way from the published weights to the learned ones, which rank long messages worse
 
 
 class Question(NamedTuple):
