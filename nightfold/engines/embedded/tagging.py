@@ -36,14 +36,14 @@ from nightfold.language.vocabulary import ATTRIBUTES, topic_of
 from nightfold.model import Coverage, Weight
 from nightfold.reconcile.safety import tells_of_health
 
-MIN_CLAIM, MIN_WHOLE_QUESTION = 0.4, 0.75
+MIN_CLAIM, MIN_WHOLE_QUESTION = 0.5, 0.75
 # For these: that it is a claim, is of that kind, and is the writer's own.
 MIN_ORDER, MIN_FORGET_REQUEST = 0.65, 0.85
 MIN_WHO, MIN_WHO_UNLESS_SELF, MIN_NAME_AFTER_RELATION = 0.5, 0.2, 0.1
 MIN_RUNNER_UP = 0.1  # for a second label to be taken
 MIN_CENTRAL = 0.3  # the profile misses more by leaving a fact out than by taking one in
 MIN_COVERAGE = 0.8  # for a request to forget more than the facts that it names
-MIN_HEALTH, MIN_ATTRIBUTE, MIN_PASTED, MIN_PROJECT = 0.45, 0.5, 0.5, 0.12
+MIN_HEALTH, MIN_ATTRIBUTE, MIN_PASTED, MIN_PROJECT = 0.45, 0.5, 0.5, 0.04
 MIN_MEANING, MIN_REGARDING, MIN_PROJECT_NAME = 0.7, 0.7, 0.03  # for the words that the network points at
 MIN_NAMED_PERSON, MIN_PERSON, SURE_PERSON = (
     0.05,
