@@ -98,7 +98,7 @@ def test_a_pronoun_looks_past_the_assistants_reply(hear):
         ("I need to fix the gate.", "I still haven't fixed the gate.", ["current"]),
         ("I'm going to Porto on August 9.", "The Porto trip is cancelled.", ["ended"]),
         ("I went to a pottery workshop yesterday.", "I went to a pottery fair yesterday.", ["current", "current"]),
-        ("Always cc Marta on my emails.", "You can stop cc'ing Marta on my emails.", ["superseded", "current"]),
+        ("Always cc Marta on my emails.", "You can stop cc'ing Marta on my emails.", ["ended"]),
     ],
 )
 def test_a_later_statement_changes_only_what_it_bears_on(hear, earlier, later, statuses):
@@ -210,6 +210,16 @@ def test_a_pronoun_stands_for_a_person_and_not_for_what_is_theirs(text, person):
 )
 def test_a_claim_is_not_cut_in_the_middle_of_a_clause(hear, said, whole):
     assert [whole in fact.text for fact in hear(said)] == [True]
+
+
+def test_a_day_takes_its_month_from_another_claim_of_its_sentence(hear):
+    facts = hear("I sail to Visby on August 11, and I fly home on the 19th.")
+    assert facts[-1].expires == date(2026, 8, 20)
+
+
+def test_what_is_told_in_the_present_tense_has_not_happened_yet(hear):
+    (fact,) = hear("I have my driving test this weekend.")
+    assert fact.happens == date(2026, 6, 6)
 
 
 def test_a_task_is_finished_by_a_report_in_other_words(hear):

@@ -2,7 +2,9 @@
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 from datetime import date
+from functools import partial
 
 from nightfold.engines.embedded.wording import Claim, worded
 from nightfold.engines.labels import KINDS, timed
@@ -14,6 +16,7 @@ from nightfold.reconcile.fold import FINDINGS
 
 _STANCES: dict[str, Stance] = {"like": "like", "dislike": "dislike"}
 _AHEAD = ("plan", "booked", "state", "task", "doing", "delegate", "promise", "decision")
+_SPEAKER = re.compile(r"(?:i|we) ", re.IGNORECASE)
 _NICKNAME = re.compile(
     r"""(?:goes by|calls? (?:him|her|them)|aka|known as|nickname is) ["'“]?([A-Z]\w+)"""
     r"""|([A-Z]\w+)["'”]? (?:for short|to (?:us|me|friends)\b)"""
@@ -27,14 +30,28 @@ def observations(claims: Iterable[Claim], message: Message, earlier: Sequence[Me
         seen.append(claim.quote)
 
 
-def _days(said: str, label: str, today: date) -> list[When]:
-    if label in ("rule", "keep"):
+def _found(said: str, before: str, today: date, *, future: bool) -> list[When]:
+    """A day can take its month from one that was named `before` it in its sentence."""
+    if not (alone := find_days(said, today, future=future)) or not before:
+        return alone
+    beside = {when.span[1] - len(before): when for when in find_days(before + said, today, future=future)}
+    return [replace(beside.get(when.span[1], when), span=when.span) for when in alone]
+
+
+def _days(claim: Claim, message: Message) -> list[When]:
+    if claim.label in ("rule", "keep"):
         return []
-    days = find_days(said, today, future=label in _AHEAD or label == "found")
-    if not days or label not in ("fact", "like", "dislike", "over"):
+    said, before = (
+        claim.wording or claim.quote,
+        re.split(r"[.!?]\s|\n", message.text.partition(claim.quote)[0][-200:])[-1],
+    )
+    found = partial(_found, said, "" if claim.wording else before, message.day)
+    is_yet_to_be = claim.label == "event" and _SPEAKER.match(said) and not is_past(said)
+    days = found(future=claim.label in (*_AHEAD, "found") or bool(is_yet_to_be))
+    if not days or claim.label not in ("fact", "like", "dislike", "over"):
         return days
     # What lasts is neither past nor to come, so "in June" may be either June.
-    certain = days if is_past(said) else [when for when in find_days(said, today, future=True) if when in days]
+    certain = days if is_past(said) else [when for when in found(future=True) if when in days]
     return [when for when in certain if not may_recur(said, when)]
 
 
@@ -54,7 +71,7 @@ def _observation(claim: Claim, message: Message, earlier: Sequence[Message], nth
     speaker = {"user": "the user", "assistant": "the assistant"}.get(message.role, message.speaker or "a contact")
     subject, relation = _subject(claim, message, speaker)
     said = claim.wording or claim.quote
-    days = _days(said, claim.label, message.day)
+    days = _days(claim, message)
     when = max(days, key=lambda found: found.first, default=None) if claim.label in _AHEAD else next(iter(days), None)
     arranged = claim.label == "booked" or (claim.pasted and claim.label == "task" and claim.quote.startswith("I "))
     label, happens, expires = timed("plan" if arranged else claim.label, when, message.day, said, claim.topic)

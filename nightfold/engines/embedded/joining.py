@@ -61,6 +61,8 @@ def join(before: Claim, claim: Claim, text: str) -> Claim | None:
     if lasting and (before.person or before.relation) and not has_subject:
         return replace(before, quote=text[before.start : end])
     same_taste = {before.label, claim.label} <= set(_TASTES) and before.about.lower() == claim.about.lower()
+    singles_out = before.label == claim.label in _TASTES and between == ", " and not has_subject
+    same_taste |= singles_out and claim.quote.startswith(claim.about)  # "I love cheese, brie above all"
     adjacent = len(between) <= len(", and ")
     if same_taste and adjacent and (before.person, before.relation) == (claim.person, claim.relation):
         return replace(before, quote=text[before.start : end], label=claim.label)

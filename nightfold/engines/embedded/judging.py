@@ -56,17 +56,17 @@ def _gives_another_figure(earlier: Observation, later: Observation) -> bool:
     return alike and same_words and len(old - new) == len(new - old) == 1 and not concerns_safety(earlier)
 
 
+def _adds_little(earlier: Observation, later: Observation) -> bool:
+    return len(stems(later.text) - stems(earlier.text) - UNTELLING) <= MOST_NEW_WORDS
+
+
 def _repeat(earlier: Observation, later: Observation) -> Relation | None:
     """Numbers and dates are compared exactly, which a network does badly."""
     if earlier.kind == "task":
         return "repeats"
     if earlier.happens and later.happens and earlier.happens != later.happens:
         return "replaces" if earlier.expires and later.expires else None
-    adds = (
-        numbers(later.text) - numbers(earlier.text)
-        or len(stems(later.text) - stems(earlier.text) - UNTELLING) > MOST_NEW_WORDS
-    )
-    return None if adds else "repeats"
+    return "repeats" if _adds_little(earlier, later) and numbers(later.text) <= numbers(earlier.text) else None
 
 
 def _change(earlier: Observation, later: Observation, relation: str) -> Relation | None:
@@ -106,6 +106,8 @@ def judge(earlier: Observation, later: Observation, chances: dict[str, float], p
     named = numbers(earlier.about)
     if earlier.kind == "task" and named and numbers(later.about) and not named & numbers(later.text):
         return Judgement(None)  # the 2024 return, and the 2025 one
+    if earlier.kind == "task" and later.author == "assistant" != earlier.owner and _adds_little(earlier, later):
+        return Judgement(None)  # it lists the task, or notes it
     if changed + chances["repeats"] >= MIN_NEW_FIGURE and _gives_another_figure(earlier, later):
         return Judgement(_change(earlier, later, "replaces"), changed + chances["repeats"])
     if earlier.kind == later.kind == "measurement" and earlier.unit == later.unit and changed >= MIN_NEW_FIGURE:
@@ -114,7 +116,7 @@ def judge(earlier: Observation, later: Observation, chances: dict[str, float], p
         chances = chances | {"repeats": 0}  # it names another employer, or town
     if chances["repeats"] >= MIN_REPEAT:
         return Judgement(_repeat(earlier, later), chances["repeats"])
-    if changed >= _needed(earlier, later, promise):
+    if changed - chances["repeats"] >= _needed(earlier, later, promise):
         return Judgement(_change(earlier, later, max(CHANGES, key=chances.__getitem__)), changed)
     lasting = earlier.kind in ("fact", "decision") and not earlier.expires
     return Judgement("doubts" if lasting and changed + chances["doubts"] >= MIN_DOUBT else None, changed)
