@@ -222,6 +222,19 @@ def test_what_is_told_in_the_present_tense_has_not_happened_yet(hear):
     assert fact.happens == date(2026, 6, 6)
 
 
+def test_an_interjection_at_either_end_is_left_out(hear):
+    assert [fact.text for fact in hear("oh i play the oboe btw")] == ["Plays the oboe."]
+
+
+def test_a_name_with_an_s_for_is_stays_one_person(hear):
+    hear("My son Teo has asthma.", "teos at his grans until friday")
+    assert [person.name for person in Memory("ada").people()] == ["Teo"]
+
+
+def test_what_is_not_done_yet_finishes_nothing(hear):
+    assert hear("I need to return the drill.", "drill not returned yet")[0].status == "current"
+
+
 def test_a_task_is_finished_by_a_report_in_other_words(hear):
     chores = ("I need to get my bike repaired.", "I have to renew my passport.", "I must book the chimney sweep.")
     facts = hear(*chores, "Picked the bicycle up from the workshop, rides like new.")

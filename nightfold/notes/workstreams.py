@@ -16,6 +16,7 @@ _HEADINGS = ["", "Open tasks", "Dates", "People", "Decisions", "Money", "Details
 def goal_of(facts: Sequence[Fact]) -> Fact | None:
     """Of what holds: the user's first central statement, or else what opened the workstream, or first names it."""
     stated = [fact for fact in facts if fact.kind not in ("task", "measurement", "procedure")]
+    stated = [fact for fact in stated if fact.kind != "event" or fact.expires or fact.weight == "central"]
     central = (fact for fact in stated if fact.weight == "central" and fact.subject == USER)
     naming = (
         fact for fact in stated if content_stems(fact.workstream or "") <= content_stems(fact.text.partition(" [")[0])

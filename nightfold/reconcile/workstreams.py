@@ -5,7 +5,7 @@ from datetime import date
 from msgspec import Struct
 
 # What the embedded engine takes for an undertaking is only a guess, until it has been told of so often.
-MIN_STATEMENTS, MIN_DAYS, MIN_STATEMENTS_IN_A_DAY = 3, 2, 4
+MIN_MESSAGES, MIN_DAYS, MIN_MESSAGES_IN_A_DAY = 3, 2, 4
 
 
 class Workstream(Struct, frozen=True, array_like=True):

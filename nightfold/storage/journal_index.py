@@ -10,7 +10,7 @@ from nightfold.notes.days import Recap
 from nightfold.reconcile.fold import Withheld
 from nightfold.reconcile.hidden import ForgetRequest, HiddenFacts
 from nightfold.reconcile.people import Mention, MentionKey, mentions_in, slug
-from nightfold.reconcile.workstreams import MIN_DAYS, MIN_STATEMENTS, MIN_STATEMENTS_IN_A_DAY, Workstream
+from nightfold.reconcile.workstreams import MIN_DAYS, MIN_MESSAGES, MIN_MESSAGES_IN_A_DAY, Workstream
 from nightfold.storage.answers import decode_observation
 from nightfold.storage.database import AMONG, Database, Stored, as_json
 
@@ -175,7 +175,8 @@ class JournalIndex(Database):
             SELECT (SELECT json_extract(body, '$.workstream') {own} ORDER BY day, position LIMIT 1) AS name,
                 max(day) AS active, max(iif(closes, day, NULL)) AS closed, max(iif(kind = 'task', day, '')) AS tasked
             {own} GROUP BY workstream
-            HAVING count(*) >= iif(count(DISTINCT day) >= {MIN_DAYS}, {MIN_STATEMENTS}, {MIN_STATEMENTS_IN_A_DAY})
+            HAVING count(DISTINCT json_extract(body, '$.sources[0]'))
+                    >= iif(count(DISTINCT day) >= {MIN_DAYS}, {MIN_MESSAGES}, {MIN_MESSAGES_IN_A_DAY})
                 OR max(json_extract(body, '$.engine') != '{EMBEDDED}')
         )"""
         self.rows(sql, workstream)

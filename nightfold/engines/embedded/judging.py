@@ -1,5 +1,6 @@
 """How a later statement bears on an earlier one: by code where that is plain, and otherwise by the network."""
 
+import re
 from math import exp
 from typing import NamedTuple, cast
 
@@ -19,6 +20,7 @@ MIN_CHANGE_OF_SAFETY = 0.95
 MIN_NEW_FIGURE = 0.1  # the network compares numbers badly
 MOST_NEW_WORDS = 2  # in a repeat; one with more has details that would be lost
 CHANGES = ("replaces", "ends", "completes", "outdates")
+_NOT_YET = re.compile(r"(?:\bnot|n['’]?t)\b[\w ]*\byet\b", re.IGNORECASE)
 _ADDITION = frozenset(["also", "another"])
 
 
@@ -72,6 +74,8 @@ def _repeat(earlier: Observation, later: Observation) -> Relation | None:
 def _change(earlier: Observation, later: Observation, relation: str) -> Relation | None:
     if earlier.kind == "event" and not earlier.expires and earlier.topic not in ATTRIBUTES:
         return None  # what happened stays so
+    if earlier.kind == "task" and relation == "completes" and _NOT_YET.search(later.quote):
+        return None
     if relation == "replaces" and not _ADDITION.isdisjoint(words(later.quote)):
         return None  # "I also have a son"
     if earlier.kind == later.kind == "task" and relation == "replaces" and stems(earlier.about) <= stems(later.text):

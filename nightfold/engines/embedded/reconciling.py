@@ -25,7 +25,7 @@ from nightfold.reconcile.working_set import WorkingSet
 ALWAYS_COMPARED = 1  # of the nearest statements, however unpromising
 MOST_SHOWN = 12  # in one call
 MOST_PROJECTS = 4  # of the open ones, those that were spoken of last
-MOST_MEANT, MIN_MEANT = 3, 0.5
+MOST_MEANT, MIN_MEANT, SURE_MEANT = 3, 0.5, 0.7
 MIN_BELONGING, MIN_CLOSING, MIN_SUPPLIED = 0.5, 0.8, 0.5
 NAMED = PART = 0
 SURE_BELONGING = 0.8  # for the project's name to be added to a statement
@@ -88,10 +88,12 @@ class Reconciler:
         )
 
     def _known_subject(self, later: Observation) -> str:
-        """The network can take a name for a thing, where memory knows it for a person's."""
+        """The network can take a name for a thing, or "anas" for a name, where memory knows whose it is."""
+        names = [one.name for one in self._set.people if not (one.org or is_relation(one.name))]
+        if later.subject not in names and (short := later.subject.removesuffix("s")) in names:
+            return short if later.subject.lower() in later.quote else ""
         if later.subject != USER or later.kind not in ("fact", "preference") or SELF.search(later.quote):
             return ""
-        names = (one.name for one in self._set.people if not (one.org or is_relation(one.name)))
         said = words(later.quote)
         return next((name for name in names if said[: len(words(name))] == words(name)), "")
 
@@ -147,13 +149,13 @@ class Reconciler:
     def _with_likeliest(self, request: Observation, judged: dict[str, Judgement]) -> dict[str, Judgement]:
         """A request to forget may not use the words in which a thing was told.
 
-        It then means the nearest that fits: of all if it names nothing, and otherwise of what was just said.
+        It then means the nearest that fits, of what was just said; or, if it names nothing, the nearest that fits well.
         """
         named = {name: found.chance for name, found in judged.items() if found.relation}
         fitting = [name for name in list(judged)[:MOST_MEANT] if judged[name].chance >= MIN_MEANT and name not in named]
-        if named:
-            fitting = [name for name in fitting if request.time - self._earlier[name].time <= REGRETTED_WITHIN]
-        elif not fitting:
+        just_said = [name for name in fitting if request.time - self._earlier[name].time <= REGRETTED_WITHIN]
+        fitting = [name for name in fitting if name in just_said or (not named and judged[name].chance >= SURE_MEANT)]
+        if not (named or fitting):
             half_named = (name for name in judged if telling(request.about) & telling(self._earlier[name].text))
             fitting = [name for name in half_named if judged[name].chance >= MIN_FORGETTING]
         outdone = [name for name, chance in named.items() if chance < max(named.values()) / 2]  # "that about Ana"

@@ -21,6 +21,7 @@ MAX_WIDENING = 14  # words; speech without punctuation may have no nearer end of
 LONGEST_SCRAP = 3  # words
 MAX_LEAD_IN = 3  # words such as "remember that", which a sure start leaves out
 _CONJUNCTIONS = frozenset("and n but so or then also plus though since because cos cause".split())
+_INTERJECTIONS = frozenset("btw lol lmao haha ugh oh ok okay uh um anyway tho".split())
 _PUNCTUATION = frozenset('\n,;:.!?–—-()…"“”')
 _STOPS = frozenset("\n.!?")
 _SUBJECTS = frozenset("i im ive we".split())
@@ -81,6 +82,15 @@ class TaggedPassage:
     def said(self, run: Range) -> str:
         return self.text[slice(*self.span(run))]
 
+    def without_interjections(self, run: Range) -> Range:
+        """At its ends. In "the tests came back ok", one says something."""
+        first, last = run
+        while last - first > 2 and self.word(first) in _INTERJECTIONS:
+            first, last = self.trimmed((first + 1, last))
+        while last - first > 2 and self.word(last - 1) in _INTERJECTIONS - {"ok", "okay"}:
+            first, last = self.trimmed((first, last - 1))
+        return first, last
+
     def between(self, one: Range, other: Range) -> str:
         return self.text[self.span(one)[1] : self.span(other)[0]]
 
@@ -129,7 +139,7 @@ def claims_in(passage: TaggedPassage, floor: float) -> Iterator[tuple[Range, flo
         ceiling = found[n + 1][0][0] if n + 1 < len(found) else len(passage.words)
         claim = _closed(passage, (_start(passage, first, taken), _end(passage, last, ceiling)), ceiling)
         if passage.inside[slice(*claim)].mean() >= MIN_INSIDE:  # one likely word does not make a clause a claim
-            yield from ((part, confidence) for part in _by_label(passage, claim))
+            yield from ((passage.without_interjections(part), confidence) for part in _by_label(passage, claim))
             taken = claim[1]
 
 

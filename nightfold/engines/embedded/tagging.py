@@ -34,6 +34,7 @@ from nightfold.language.stems import content_stems
 from nightfold.language.tense import is_past
 from nightfold.language.vocabulary import ATTRIBUTES, topic_of
 from nightfold.model import Coverage, Weight
+from nightfold.reconcile.people import is_relation
 from nightfold.reconcile.safety import tells_of_health
 
 MIN_CLAIM, MIN_WHOLE_QUESTION = 0.5, 0.75
@@ -115,12 +116,12 @@ class _Reader:
 
     def person(self) -> Range | None:
         """A claim that opens with "she" is not about the speaker, whatever the network says."""
-        after_interjection = self.run[1] - self.run[0] > 3 and self.passage.word(self.run[0] + 1) in ("and", ",")
-        first = self.run[0] + 2 * (after_interjection and not telling(self.passage.word(self.run[0])))  # "oh and"
         marked = self.who("person") or self.who("org")
-        if not marked and (related := self.who("relation")):  # a name in lower case is likeliest in "my boss tom"
+        if not marked and (related := self.who("relation")) and is_relation(self.passage.said(related)):
+            # A name in lower case is likeliest in "my boss tom".
             after = related[1], min(related[1] + 1, self.run[1])
             marked = self.passage.best(self.passage.chance("who")[:, 1], after, MIN_NAME_AFTER_RELATION)
+        first = self.run[0]
         singular = SINGULAR.fullmatch(self.passage.word(first))
         if marked:
             return self.passage.whole_name(marked, self.run[1])
