@@ -13,7 +13,7 @@ from nightfold.engines import load_engine
 from nightfold.engines.embedded import deberta
 from nightfold.engines.embedded.engine import describe
 from nightfold.engines.embedded.network import load_network
-from nightfold.engines.embedded.references import as_person
+from nightfold.engines.embedded.references import as_person, relation_opening
 from nightfold.errors import HaltError
 from nightfold.settings import Settings
 
@@ -233,6 +233,19 @@ def test_a_name_with_an_s_for_is_stays_one_person(hear):
 
 def test_what_is_not_done_yet_finishes_nothing(hear):
     assert hear("I need to return the drill.", "drill not returned yet")[0].status == "current"
+
+
+@pytest.mark.parametrize(
+    ("said", "relation"),
+    [
+        ("A colleague adores jazz", "colleague"),
+        ("my aunt and I swim", ""),
+        ("my boss pays me late", ""),
+        ("my oven is gas", ""),
+    ],
+)
+def test_a_relative_who_is_the_subject_alone_is_not_the_user(said, relation):
+    assert relation_opening(said) == relation
 
 
 def test_a_task_is_finished_by_a_report_in_other_words(hear):

@@ -40,6 +40,12 @@ def relation_ending(text: str) -> str:
     return found[1].lower() if found and is_relation(found[1]) else ""
 
 
+def relation_opening(text: str) -> str:
+    """ "friend", of a clause whose subject is "my friend" alone."""
+    found = re.match(r"(?:my|our|an?) (\w+) (?!and\b|n\b|&)", text, re.IGNORECASE)
+    return found[1] if found and is_relation(found[1]) and not SELF.search(text, found.end()) else ""
+
+
 def as_title(text: str) -> str:
     """A name ends where its phrase does."""
     return re.split(r"[,;:(]\s| [-–—(]", text)[0]

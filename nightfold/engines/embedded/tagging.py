@@ -24,6 +24,7 @@ from nightfold.engines.embedded.references import (
     person_of,
     pointed,
     relation_ending,
+    relation_opening,
     relative_in,
     short_name,
 )
@@ -57,6 +58,7 @@ _LABELS = HEADS["label"]
 _HEALTH = np.array([topic_of(topic) == "health" for topic in HEADS["topic"]])
 _ORDERS = ("rule", "keep", "delegate", "forget")
 _WISHES = ("rule", "keep", "delegate", "task", "like", "dislike", "over")
+_STANDING = ("fact", "like", "dislike")
 _REPORTS = ("event", "over", "doing")  # what "it" is in one of these may still turn out from the task that it closes
 _NAME_ASKED = re.compile(r" (?:name|called)\b")
 
@@ -121,6 +123,7 @@ class _Reader:
             # A name in lower case is likeliest in "my boss tom".
             after = related[1], min(related[1] + 1, self.run[1])
             marked = self.passage.best(self.passage.chance("who")[:, 1], after, MIN_NAME_AFTER_RELATION)
+        marked = None if marked and self.passage.breaks(marked[0]) else marked
         first = self.run[0]
         singular = SINGULAR.fullmatch(self.passage.word(first))
         if marked:
@@ -208,6 +211,8 @@ def _subject(reader: _Reader, meant: dict[Range, Copied]) -> _Subject:
     if person and not relation:
         copied_relation = next((copied.relation for run, copied in meant.items() if _overlap(run, person)), "")
         relation = copied_relation or relation_ending(passage.text[: passage.span(person)[0]])
+    elif not (person or relation) and reader.label(assistant=False) in _STANDING:
+        relation = relation_opening(passage.said(reader.run))
     return _Subject(*name_and_relation(name, relation))
 
 
