@@ -158,7 +158,7 @@ def test_the_demo_tells_its_story_in_a_home_of_its_own(cli, tmp_path, home):
             "git log",
             "+## No longer true",
             "Is allergic to hazelnuts.",
-            "“I love pasta, cacio e pepe most of all”",
+            "Loves pasta, cacio e pepe most of all.",
             "states: “We moved to Bergen",
         )
     )
