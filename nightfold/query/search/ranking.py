@@ -23,7 +23,7 @@ WEIGHTS: dict[str, dict[str, float]] = tomllib.loads(bundled("ranking.toml"))
 DIGEST_OF_THE_DAY = 5.0  # added to a digest's score when the query is only a date
 SHORTLIST_SIMILARITY, SHORTLIST_ASSISTANT = 12.0, -3.0  # added to the fast weights in choosing what the reranker reads
 SPEAKER_SIMILARITY_SHARE = 0.3  # of its weight, when a query names a speaker: all that they said is somewhat similar
-ONE_WORD_SIMILARITY_SHARE = 1.5  # the reranker makes little of a single word
+ONE_WORD_SIMILARITY_SHARE = 2.0  # the reranker makes little of a single word
 
 MIN_RERANKED_LIMIT = 100  # so that the first hits do not depend on how many are asked for
 MAX_STANDING_OUT = 6  # candidates whose fast score gains by their meaning
