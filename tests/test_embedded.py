@@ -248,6 +248,12 @@ def test_a_relative_who_is_the_subject_alone_is_not_the_user(said, relation):
     assert relation_opening(said) == relation
 
 
+def test_a_treatment_is_kept_though_it_is_not_known_who_gave_it(hear):
+    assert [(f.subject, "metoprolol" in f.text) for f in hear("She has put me on metoprolol for good.")] == [
+        ("user", True)
+    ]
+
+
 def test_a_task_is_finished_by_a_report_in_other_words(hear):
     chores = ("I need to get my bike repaired.", "I have to renew my passport.", "I must book the chimney sweep.")
     facts = hear(*chores, "Picked the bicycle up from the workshop, rides like new.")

@@ -16,7 +16,7 @@ from nightfold.reconcile.safety import concerns_safety
 MIN_REPEAT, MIN_DOUBT, MIN_FORGETTING = 0.5, 0.4, 0.3
 MIN_CHANGE, PROMISE_WEIGHT = 0.4, 0.4
 EVEN_PROMISE, EVEN_PROMISE_OF_TASK = -4.0, 2.0  # of a pair, at which the network must be half sure
-MIN_CHANGE_OF_SAFETY, MIN_CHANGE_BY_FINDING = 0.95, 0.9
+MIN_CHANGE_OF_SAFETY, MIN_COSTLY_CHANGE = 0.95, 0.9
 MIN_NEW_FIGURE = 0.1  # the network compares numbers badly
 MOST_NEW_WORDS = 2  # in a repeat; one with more has details that would be lost
 CHANGES = ("replaces", "ends", "completes", "outdates")
@@ -96,8 +96,10 @@ def _needed(earlier: Observation, later: Observation, promise: float) -> float:
     """The less there is to tie two statements, the surer the network must be."""
     if concerns_safety(earlier):
         return MIN_CHANGE_OF_SAFETY
-    if later.kind == "finding" and earlier.owner != "assistant":
-        return MIN_CHANGE_BY_FINDING
+    is_its_match = later.retracts or (later.weight, later.subject) == (earlier.weight, earlier.subject)
+    defines = earlier.weight == "central" and earlier.kind == "fact" and not is_its_match
+    if (defines and not same_attribute(earlier, later)) or (later.kind == "finding" and earlier.owner != "assistant"):
+        return MIN_COSTLY_CHANGE
     even = EVEN_PROMISE_OF_TASK if earlier.kind == "task" else EVEN_PROMISE
     return max(MIN_CHANGE, 1 / (1 + exp(PROMISE_WEIGHT * (promise - even))))
 

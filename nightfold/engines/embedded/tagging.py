@@ -30,6 +30,7 @@ from nightfold.engines.embedded.references import (
 )
 from nightfold.engines.embedded.spans import Range, TaggedPassage, claims_in, runs
 from nightfold.engines.embedded.wording import Claim
+from nightfold.language.phrases import words
 from nightfold.language.sentences import sentences
 from nightfold.language.stems import content_stems
 from nightfold.language.tense import is_past
@@ -256,7 +257,8 @@ def _claim(reader: _Reader, assistant: bool, antecedent: Antecedent) -> Claim | 
     if label == "forget" and not (about or regarding):  # "forget it"
         regarding = reader.lead_in()
     about = about or (regarding.text.removeprefix("after: ") if regarding else "")
-    if reader.person() and not (subject.name or subject.relation):
+    done_to_speaker = "me" in words(quote) and tells_of_health(quote, topic)  # "she put me on statins"
+    if reader.person() and not (subject.name or subject.relation or done_to_speaker):
         return None
     if not (question or regarding or glosses):
         if label not in _REPORTS and (not (about and content_stems(quote)) or reader.chosen("answer") == "yes"):
