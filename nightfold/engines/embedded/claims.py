@@ -41,10 +41,8 @@ def _found(said: str, before: str, today: date, *, future: bool) -> list[When]:
 def _days(claim: Claim, message: Message) -> list[When]:
     if claim.label in ("rule", "keep"):
         return []
-    said, before = (
-        claim.wording or claim.quote,
-        re.split(r"[.!?]\s|\n", message.text.partition(claim.quote)[0][-200:])[-1],
-    )
+    said = claim.wording or claim.quote
+    before = re.split(r"[.!?]\s|\n", message.text.partition(claim.quote)[0][-200:])[-1]
     found = partial(_found, said, "" if claim.wording else before, message.day)
     is_yet_to_be = claim.label == "event" and _SPEAKER.match(said) and not is_past(said)
     days = found(future=claim.label in (*_AHEAD, "found") or bool(is_yet_to_be))

@@ -20,7 +20,7 @@ MIN_CHANGE_OF_SAFETY, MIN_COSTLY_CHANGE = 0.95, 0.9
 MIN_NEW_FIGURE = 0.1  # the network compares numbers badly
 MOST_NEW_WORDS = 2  # in a repeat; one with more has details that would be lost
 CHANGES = ("replaces", "ends", "completes", "outdates")
-_NOT_YET = re.compile(r"(?:\bnot|n['’]?t)\b[\w ]*\byet\b", re.IGNORECASE)
+_NOT_YET = re.compile(r"(?:\bnot|n['’]t|\b(?:have|has|did)nt)\b[\w ]*\byet\b", re.IGNORECASE)
 _ADDITION = frozenset(["also", "another"])
 
 

@@ -27,7 +27,6 @@ MOST_SHOWN = 12  # in one call
 MOST_PROJECTS = 4  # of the open ones, those that were spoken of last
 MOST_MEANT, MIN_MEANT, SURE_MEANT = 3, 0.5, 0.7
 MIN_BELONGING, MIN_CLOSING, MIN_SUPPLIED = 0.5, 0.8, 0.5
-NAMED = PART = 0
 SURE_BELONGING = 0.8  # for the project's name to be added to a statement
 SURE_CHANGE = 0.95  # for a statement to take words from the one that it finishes
 RETOLD_WITHIN = timedelta(minutes=5)  # the same amount, said again in one exchange, was spent once
@@ -177,11 +176,6 @@ class Reconciler:
         own = content_stems(later.workstream)
         if same := next((name for name in self._projects if own and content_stems(name) & own), ""):
             return same
-        said = content_stems(later.text)
-        fits = {
-            name: fit + NAMED * (content_stems(name) <= said) + PART * bool(content_stems(name) & said)
-            for name, fit in fits.items()
-        }
         best = max(fits, key=fits.__getitem__, default="")
         return best if fits.get(best, 0) >= MIN_BELONGING else later.workstream
 

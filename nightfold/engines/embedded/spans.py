@@ -25,7 +25,7 @@ _INTERJECTIONS = frozenset("btw lol lmao haha ugh oh ok okay uh um anyway tho".s
 _PUNCTUATION = frozenset('\n,;:.!?–—-()…"“”')
 _STOPS = frozenset("\n.!?")
 _SUBJECTS = frozenset("i im ive we".split())
-_OTHER_SUBJECTS = frozenset("he hes she shes it its they my our".split())
+_ANY_SUBJECTS = _SUBJECTS | frozenset("he hes she shes it its they my our".split())
 _DEPENDENT = re.compile(r"(?:\w+ )?(?:which|whose|whom?)\b|(?:until|if)\b", re.I)  # a clause that needs the one before
 _LACKS_VERB = re.compile(r"(?:[\w']+,? ){0,3}[\w']+, who\b[^,]*")  # "Ana, who is my dentist"
 # Leaving one of these out of its clause could turn the meaning round.
@@ -160,7 +160,7 @@ def _merged(passage: TaggedPassage, pieces: list[Range]) -> list[Range]:
             one = len(gap) <= 4 and (nameless or _are_one_fact(passage, last, piece))
         else:
             differs = passage.chance("extent")[piece[0], 1] >= 0.5 and passage.label(last) != passage.label(piece)
-            starts = differs or passage.word(piece[0]) in _SUBJECTS | _OTHER_SUBJECTS
+            starts = differs or passage.word(piece[0]) in _ANY_SUBJECTS
             one = len(gap) <= 8 and (nameless or not starts)
         merged[-1:] = [(last[0], piece[1])] if one else [last, piece]
     return merged
@@ -170,11 +170,8 @@ def _are_one_fact(passage: TaggedPassage, one: Range, other: Range) -> bool:
     """A few words with no subject belong to the fact beside them: "my dentist, Dr. Roth"."""
     scraps = [run for run in (one, other) if run[1] - run[0] <= LONGEST_SCRAP and passage.word(run[0]) not in _SUBJECTS]
     labels = {passage.label(one), passage.label(other)}
-    return (
-        bool(scraps or _LACKS_VERB.fullmatch(passage.said(passage.trimmed(one))))
-        and labels <= {"fact", "event", "measure"}
-        and labels not in ({"event"}, {"measure"})
-    )
+    leans = bool(scraps or _LACKS_VERB.fullmatch(passage.said(passage.trimmed(one))))
+    return leans and labels <= {"fact", "event", "measure"} and labels not in ({"event"}, {"measure"})
 
 
 def _clause_start(passage: TaggedPassage, word: int, floor: int) -> int:
@@ -182,17 +179,10 @@ def _clause_start(passage: TaggedPassage, word: int, floor: int) -> int:
 
 
 def _start(passage: TaggedPassage, first: int, floor: int) -> int:
-    if (
-        first - 2 >= floor
-        and passage.word(first - 1) == ","
-        and _DEPENDENT.match(passage.text, passage.words[first].start)
-    ):
+    after_comma = first - 2 >= floor and passage.word(first - 1) == ","
+    if after_comma and _DEPENDENT.match(passage.text, passage.words[first].start):
         return _clause_start(passage, first - 2, floor)
-    if (
-        passage.word(first) == "that"
-        and first + 1 < len(passage.words)
-        and passage.word(first + 1) in _SUBJECTS | _OTHER_SUBJECTS
-    ):
+    if first + 1 < len(passage.words) and passage.word(first) == "that" and passage.word(first + 1) in _ANY_SUBJECTS:
         return first + 1
     clause = _clause_start(passage, first, floor)
     if clause == first or first - clause > MAX_WIDENING:
