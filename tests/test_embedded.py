@@ -229,6 +229,7 @@ def test_an_interjection_at_either_end_is_left_out(hear):
 def test_a_name_with_an_s_for_is_stays_one_person(hear):
     hear("My son Teo has asthma.", "teos at his grans until friday")
     assert [person.name for person in Memory("ada").people()] == ["Teo"]
+    assert "Teos" not in Memory("ada").read("PROFILE.md")
 
 
 def test_what_is_not_done_yet_finishes_nothing(hear):

@@ -27,7 +27,7 @@ def resolved(o: Observation, resolution: Resolution | None) -> Observation:
     if resolution.subject == USER:
         o = replace(o, subject=USER, relation="", nicknames=(), org=False)
     elif resolution.subject:
-        called = [o.subject] if o.subject not in (USER, "", resolution.subject) else []
+        called = [o.subject] if o.subject not in (USER, "", resolution.subject, f"{resolution.subject}s") else []
         owner = resolution.subject if o.owner and o.owner in (o.subject, o.relation) and o.owner != USER else o.owner
         o = replace(o, subject=resolution.subject, nicknames=(*o.nicknames, *called), owner=owner)
     return replace(

@@ -32,6 +32,7 @@ from nightfold.language.sentences import sentences
 from nightfold.language.stems import content_stems
 from nightfold.language.vocabulary import ATTRIBUTES
 from nightfold.model import Coverage
+from nightfold.reconcile.people import is_relation
 from nightfold.reconcile.safety import tells_of_health
 
 MIN_CLAIM, MIN_WHOLE_QUESTION = 0.5, 0.75
@@ -95,6 +96,8 @@ def _subject(reader: ClaimReader, meant: dict[Range, Copied]) -> _Subject:
         relation = copied_relation or relation_ending(passage.text[: passage.span(person)[0]])
     elif not (person or relation) and reader.label(assistant=False) in _STANDING:
         relation = relation_opening(passage.said(reader.run))
+    elif not (person or is_relation(relation)) and {"i", "im"}.intersection(words(passage.said(reader.run))):
+        relation = ""  # "I run in my work shoes"
     return _Subject(*name_and_relation(name, relation))
 
 
