@@ -159,7 +159,7 @@ class JournalIndex(Database):
     def guessed_workstreams(self, since: date, count: int) -> list[str]:
         """The names of those that have no page yet, the most recently told of first."""
         sql = """SELECT json_extract(body, '$.workstream'), max(day) AS active FROM observations
-            WHERE day >= ? AND +workstream NOT IN (SELECT slug FROM workstreams) AND workstream || '' IS NOT NULL
+            WHERE day >= ? AND +workstream NOT IN (SELECT slug FROM workstreams) AND +workstream IS NOT NULL
             AND withheld IS NULL GROUP BY +workstream ORDER BY active DESC, workstream LIMIT ?"""
         return self.column(sql, str(since), count)
 

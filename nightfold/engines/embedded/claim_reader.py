@@ -82,18 +82,16 @@ class ClaimReader:
 
     def person(self) -> Range | None:
         """A claim that opens with "she" is not about the speaker, whatever the network says."""
-        marked = self.who("person") or self.who("org")
-        if not marked and (related := self.who("relation")) and is_relation(self.passage.said(related)):
+        marked, related = self.who("person") or self.who("org"), self.who("relation")
+        if not marked and related and is_relation(self.passage.said(related)):
             # A name in lower case is likeliest in "my boss tom".
             after = related[1], min(related[1] + 1, self.run[1])
             marked = self.passage.best(self.passage.chance("who")[:, 1], after, MIN_NAME_AFTER_RELATION)
-        marked = None if marked and self.passage.breaks(marked[0]) else marked
-        first = self.run[0]
-        singular = SINGULAR.fullmatch(self.passage.word(first))
-        if marked:
+        if marked and not self.passage.breaks(marked[0]):
             return self.passage.whole_name(marked, self.run[1])
-        owns_relative = self.who("relation") and self.passage.word(first) in ("his", "her")  # "her son"
-        return (first, first + 1) if singular and not owns_relative else None
+        first, opening = self.run[0], self.passage.word(self.run[0])
+        owns_relative = related and opening in ("his", "her")  # "her son"
+        return (first, first + 1) if SINGULAR.fullmatch(opening) and not owns_relative else None
 
     def vague(self) -> list[Range]:
         chance = self.passage.chance("vague")[slice(*self.run), 1]

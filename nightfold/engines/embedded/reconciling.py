@@ -70,7 +70,7 @@ class Reconciler:
         belongs = {name: answer.of("belongs") for name, answer in zip(projects, answers[len(shown) :], strict=True)}
         fits = {name: 1 - chances["no"] for name, chances in belongs.items()}
         workstream = self._project(later, fits)
-        judged = self._judged(replace(later, workstream=workstream), about, promise)
+        judged = self._judged(later, about, promise)
         links: list[Link] = [(name, found.relation) for name, found in judged.items() if found.relation]
         if later.kind == "forget":
             return Resolution(later.id, tuple(links))

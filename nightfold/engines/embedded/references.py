@@ -53,8 +53,9 @@ def as_title(text: str) -> str:
 
 def as_person(text: str) -> str:
     """ "Ana", of "Ana's party". Empty for what is too long to name or describe somebody."""
-    person = re.split(r"['’]s (?=(.+))", as_title(text), maxsplit=1)
-    text = person[0] if person[1:] and not is_relation(person[1]) else as_title(text)
+    text = as_title(text)
+    owner, *owned = re.split(r"['’]s (?=(.+))", text, maxsplit=1)
+    text = owner if owned and not is_relation(owned[0]) else text
     return text if len(text.split()) <= LONGEST_PERSON else ""
 
 

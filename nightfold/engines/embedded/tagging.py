@@ -64,8 +64,10 @@ def _whom(passage: TaggedPassage, pronoun: Range, antecedent: Antecedent) -> Cop
     if copied and copied.chance >= SURE_PERSON:
         return copied
     if told_of := antecedent():
+        if copied:
+            return copied if told_of.text in copied.gloss else told_of
         was_shown = any(told_of.text in part.text for part in passage.output.shown.parts)
-        return copied if copied and told_of.text in copied.gloss else told_of if copied or not was_shown else None
+        return None if was_shown else told_of
     return copied if copied and (copied.chance >= MIN_PERSON or (copied.text.istitle() and not copied.back)) else None
 
 
